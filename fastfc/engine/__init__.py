@@ -1,0 +1,1 @@
+"""`Network`, its epochs, and the native loop."""

@@ -1,0 +1,333 @@
+"""What the engine and the reference have in common: arguments, state and epochs, no arithmetic."""
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import checks
+from .checks import Array, Rows
+from .epochs import Monitor, run_epochs
+from .options import ACTIVATIONS, OPTIMIZERS, Options, head, layer_sizes
+from .session import Session, State
+from .threads import check_threads
+
+Parameters = tuple[list[Array], list[Array]]
+
+
+class BaseNetwork(ABC):
+    """A fully connected network that takes numbers as they are and does what it is told.
+
+    Args:
+        sizes: `(inputs, *hidden, outputs)`. Two entries make a linear model.
+        activation: of the hidden units: sigmoid, tanh, relu, leaky_relu, silu or identity.
+        output: sigmoid, softmax or identity.
+        loss: squared or cross_entropy; for identity, squared, absolute, quantile or poisson
+            (which predicts `exp(z)`). "auto" is cross-entropy for softmax, otherwise squared.
+        dtype: float64 or float32, for weights and all arithmetic.
+        seed: decides the starting weights, drawn from N(0, 1 / fan_in), the shuffles and dropout.
+        quantile: the level of the quantile loss.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: str = "sigmoid",
+        output: str = "sigmoid",
+        loss: str = "auto",
+        dtype: DTypeLike = "float64",
+        seed: int = 0,
+        *,
+        quantile: float = 0.5,
+    ) -> None:
+        self._define(sizes, activation, output, loss, dtype, quantile)
+        self.random = np.random.default_rng(checks.whole("seed", seed, 0, math.inf))
+        self._mask_seed = int(self.random.integers(2**32))
+        shapes = list(pairwise(self.sizes))
+        weights = [self.random.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
+        self._state = State(self._pack(weights, [np.zeros(shape[1]) for shape in shapes]))
+
+    def _define(
+        self,
+        sizes: Sequence[int],
+        activation: str,
+        output: str,
+        loss: str,
+        dtype: DTypeLike,
+        quantile: float,
+    ) -> None:
+        self.sizes = layer_sizes(sizes)
+        self.activation = checks.choice("activation", activation, ACTIVATIONS)
+        self.output, self.loss = head(output, loss)
+        if output == "softmax" and self.sizes[-1] < 2:
+            raise ValueError("output='softmax' needs two or more outputs in sizes; use 'sigmoid'")
+        self.dtype = checks.float_type(dtype)
+        self.quantile = checks.number("quantile", quantile, positive=True, below=1)
+        self.history: dict[str, list[float]] = {}
+        self._training = threading.Lock()
+
+    def __repr__(self) -> str:
+        return (
+            f"Network({self.sizes}, activation={self.activation!r}, output={self.output!r}, "
+            f"loss={self.loss!r}, dtype={self.dtype.name!r})"
+        )
+
+    def get_parameters(self) -> Parameters:
+        """Return copies of the weights, each of shape (fan_in, fan_out), and of the biases."""
+        return self._unpack(self._state.parameters)
+
+    def set_parameters(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
+        """Copy in weights and biases, shaped as `get_parameters` returns them."""
+        parameters = self._checked_pack(weights, biases)
+        with self._exclusive():
+            self._state = replace(self._state, parameters=parameters)
+
+    def fit(
+        self,
+        X: Any,
+        Y: ArrayLike,
+        epochs: int = 1,
+        learning_rate: float = 0.01,
+        batch_size: int = 1,
+        optimizer: str = "sgd",
+        l2: float = 0.0,
+        clip: float | None = None,
+        schedule: str = "constant",
+        sample_weight: ArrayLike | None = None,
+        shuffle: bool = True,
+        threads: int | str = "auto",
+        *,
+        steps: int | None = None,
+        label_smoothing: float = 0.0,
+        monitor: tuple[Any, ArrayLike] | bool | None = None,
+        monitor_every: int | None = None,
+        **options: Any,
+    ) -> Self:
+        """Train from the present state. An error leaves that state; Ctrl-C keeps the progress.
+
+        Args:
+            X: an array or a SciPy sparse matrix of shape (rows, inputs).
+            Y: the targets, of shape (rows, outputs).
+            epochs: passes over the rows.
+            learning_rate: the rate at the first step.
+            batch_size: rows in a step, which follows their mean gradient.
+            optimizer: sgd, momentum or adam, as in PyTorch.
+            l2: adds `l2 / 2 * |W|^2` to the loss. Biases are not penalised.
+            clip: bounds the norm of each row's gradient, before its sample weight.
+            schedule: constant, or linear or cosine down to zero over this call.
+            sample_weight: scaled to mean 1. A row of weight zero is left out.
+            shuffle: whether each epoch visits the rows in a new order.
+            threads: a number or "auto". The result does not depend on it.
+            steps: take exactly this many steps, in place of `epochs`.
+            label_smoothing: moves each target this share of the way to the mean target.
+            monitor: test rows `(X, Y)`, or True for the training rows alone. Their loss and
+                error rate go to `history`, from step 0.
+            monitor_every: steps between records; one epoch by default.
+            options: `momentum` (0.9) and `nesterov` (False); Adam's `betas` (0.9, 0.999) and
+                `epsilon` (1e-8); `weight_decay` (0), decoupled as in AdamW; `dropout` (0), the
+                share of inputs dropped at each step, and `hidden_dropout` (0), of hidden units.
+        """
+        options |= {"l2": l2, "clip": clip, "schedule": schedule}
+        settings = Options(learning_rate, batch_size, optimizer, **options)
+        epochs, shuffle = checks.whole("epochs", epochs), checks.flag("shuffle", shuffle)
+        X, Y, weights = self._examples(X, Y, sample_weight)
+        rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
+        per_epoch = -(-len(rows) // settings.batch_size)
+        steps = epochs * per_epoch if steps is None else checks.whole("steps", steps)
+        every = per_epoch if monitor_every is None else checks.whole("monitor_every", monitor_every)
+        recorder = Monitor(self, (X, Y, weights), monitor, every, threads)
+        if checks.number("label_smoothing", label_smoothing, below=1):
+            mean = np.average(Y, axis=0, weights=np.ones(len(Y)) if weights is None else weights)
+            Y = ((1 - label_smoothing) * Y + label_smoothing * mean).astype(self.dtype)
+        with self._session(X, Y, weights, settings, threads, steps) as session:
+            self.history = recorder.history
+            run_epochs(session, rows, steps, self.random if shuffle else None, recorder)
+        return self
+
+    def session(
+        self,
+        X: Any,
+        Y: ArrayLike,
+        options: Options,
+        sample_weight: ArrayLike | None = None,
+        threads: int | str = 1,
+    ) -> AbstractContextManager[Session]:
+        """Open a `Session` in a `with` block, to choose the rows and the pauses yourself.
+
+        Sample weights are used as they are. The network takes the result when the block ends.
+        """
+        X, Y, _ = self._examples(X, Y, None)
+        weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(Y))
+        return self._session(X, Y, weights, options, threads, -(-len(Y) // options.batch_size))
+
+    @abstractmethod
+    def predict(self, X: Any, threads: int | str = "auto") -> Array:
+        """Return the output activations, of shape (rows, outputs)."""
+
+    def evaluate(
+        self,
+        X: Any,
+        Y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        threads: int | str = "auto",
+    ) -> dict[str, float]:
+        """Return the mean "loss" and, unless the output is identity, the "error" rate."""
+        check_threads(threads)
+        X, Y, weights = self._examples(X, Y, sample_weight)
+        outputs, losses = self._outputs_and_losses(X, Y, threads)
+        scores = {"loss": losses}
+        if self.output != "identity":
+            one = self.sizes[-1] == 1
+            wrong = (outputs > 0.5) != (Y > 0.5) if one else outputs.argmax(1) != Y.argmax(1)
+            scores["error"] = wrong.ravel()
+        return {name: float(np.average(rows, weights=weights)) for name, rows in scores.items()}
+
+    def gradients(self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None) -> Parameters:
+        """Return the gradients of the mean loss, shaped as `get_parameters` returns them."""
+        return self.loss_and_gradients(X, Y, sample_weight)[1]
+
+    def loss_and_gradients(
+        self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[float, Parameters]:
+        """Return the mean loss and its gradients, from one pass."""
+        X, Y, weights = self._examples(X, Y, sample_weight)
+        loss, gradients = self._loss_and_gradients(X, Y, weights)
+        if not (math.isfinite(loss) and np.isfinite(gradients).all()):
+            self._overflow(X)
+        rows = len(Y) if weights is None else np.count_nonzero(weights)
+        return loss / rows, self._unpack(gradients)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the whole network as plain values and arrays, free of the kernels' layout."""
+        state = self._state
+        weights, biases = self._unpack(state.parameters)
+        return {
+            "sizes": list(self.sizes),
+            "activation": self.activation,
+            "output": self.output,
+            "loss": self.loss,
+            "dtype": self.dtype.name,
+            "quantile": self.quantile,
+            "weights": weights,
+            "biases": biases,
+            "moments": [list(self._unpack(moment)) for moment in state.moments],
+            "steps": state.steps,
+            "rows": state.rows,
+            "mask_seed": self._mask_seed,
+            "random": self.random.bit_generator.state,
+            "history": self.history,
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        names = "sizes", "activation", "output", "loss", "dtype", "quantile"
+        self._define(*(saved[name] for name in names))
+        checks.whole("the number of moments", len(saved["moments"]), 0, len(OPTIMIZERS) - 1)
+        self._state = State(
+            self._checked_pack(saved["weights"], saved["biases"]),
+            tuple(self._checked_pack(*moment) for moment in saved["moments"]),
+            checks.whole("steps", saved["steps"], 0),
+            checks.whole("rows", saved["rows"], 0),
+        )
+        self._mask_seed = checks.whole("mask_seed", saved["mask_seed"], 0, 2**32 - 1)
+        self.random = np.random.default_rng(0)
+        self.random.bit_generator.state = saved["random"]
+        self.history = {name: list(values) for name, values in saved["history"].items()}
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        if not self._training.acquire(blocking=False):
+            raise RuntimeError("this network is already being trained")
+        try:
+            yield
+        finally:
+            self._training.release()
+
+    @contextmanager
+    def _session(
+        self,
+        X: Rows,
+        Y: Array,
+        weights: Array | None,
+        options: Options,
+        threads: int | str,
+        steps: int,
+    ) -> Iterator[Session]:
+        check_threads(threads)
+        with self._exclusive():
+            before = self._state, self.random.bit_generator.state, self.history
+            try:
+                with closing(self._open(X, Y, weights, options, threads, steps)) as session:
+                    try:
+                        yield session
+                    except KeyboardInterrupt:
+                        self._state = session.checked(session.finish())
+                        raise
+                    self._state = session.checked(session.finish())
+            except Exception:
+                self._state, self.random.bit_generator.state, self.history = before
+                raise
+
+    def _examples(
+        self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None, prefix: str = ""
+    ) -> tuple[Rows, Array, Array | None]:
+        """Check rows and targets, and scale the weights to mean 1 over the rows that count."""
+        X = checks.inputs(X, self.sizes[0], self.dtype, prefix + "X")
+        X = X if checks.is_sparse(X) else checks.contiguous(X, self.dtype)
+        name = prefix + "Y"
+        Y = checks.targets(Y, (X.shape[0], self.sizes[-1]), self.dtype, name)
+        if self.loss == "cross_entropy":
+            checks.every_row(name, (Y >= 0) & (Y <= 1), "lie between 0 and 1 for cross-entropy")
+        if self.output == "softmax":
+            whole = abs(np.einsum("ij->i", Y) - 1) < 1e-3
+            checks.every_row(name, whole, "have rows that sum to 1 for softmax")
+        if self.loss == "poisson":
+            checks.every_row(name, Y >= 0, "be zero or more for the Poisson loss")
+        if sample_weight is None:
+            return X, Y, None
+        weights = checks.sample_weights(sample_weight, len(Y))
+        weights = weights / weights.max()  # so that the sum cannot overflow
+        return X, Y, weights / weights[weights > 0].mean()
+
+    def _checked_pack(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> Array:
+        shapes = list(pairwise(self.sizes))
+        return self._pack(
+            checks.arrays("weights", weights, shapes, self.dtype),
+            checks.arrays("biases", biases, [shape[1:] for shape in shapes], self.dtype),
+        )
+
+    def _overflow(self, X: Rows) -> None:
+        """Raise the error that explains outputs that are not finite."""
+        checks.finite("X", X, self.dtype)
+        raise ValueError(f"X is too large for this network: its outputs overflow {self.dtype}")
+
+    @abstractmethod
+    def _pack(self, weights: list[Array], biases: list[Array]) -> Array: ...
+
+    @abstractmethod
+    def _unpack(self, flat: Array) -> Parameters: ...
+
+    @abstractmethod
+    def _outputs_and_losses(self, X: Rows, Y: Array, threads: int | str) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+        """Return the rows' total loss and their mean gradient, packed."""
+
+    @abstractmethod
+    def _open(
+        self,
+        X: Rows,
+        Y: Array,
+        weights: Array | None,
+        options: Options,
+        threads: int | str,
+        steps: int,
+    ) -> Session:
+        """Start a session that is expected to take about `steps` steps."""

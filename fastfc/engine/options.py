@@ -1,0 +1,95 @@
+"""The names that a network understands, and the options of a training run."""
+
+from dataclasses import dataclass
+
+from . import checks
+
+# The kernels know each name by its position here: see the enums of src_c/.
+ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu", "leaky_relu", "silu")
+HEADS = (
+    ("softmax", "cross_entropy"),
+    ("sigmoid", "squared"),
+    ("sigmoid", "cross_entropy"),
+    ("identity", "squared"),
+    ("identity", "absolute"),
+    ("identity", "quantile"),
+    ("identity", "poisson"),
+)
+OPTIMIZERS = ("sgd", "momentum", "adam")  # the position is also the number of moments kept
+SCHEDULES = ("constant", "linear", "cosine")
+
+MAX_LAYERS = 1_000
+MAX_PARAMETERS = 1_000_000_000
+
+
+def head(output: str, loss: str) -> tuple[str, str]:
+    """Return the pair of output and loss, with "auto" resolved."""
+    checks.choice("output", output, dict(HEADS))
+    losses = [name for paired, name in HEADS if paired == output]
+    checks.choice(f"with output={output!r}, loss", loss, ("auto", *losses))
+    return output, losses[0] if loss == "auto" else loss
+
+
+def layer_sizes(sizes: object) -> tuple[int, ...]:
+    """Return `sizes` as a tuple of positive integers, within the limits above."""
+    if isinstance(sizes, str | bytes) or not hasattr(sizes, "__iter__"):
+        raise TypeError(f"sizes must be a sequence (inputs, *hidden, outputs), not {sizes!r}")
+    widths: list[int] = []
+    parameters = 0
+    for size in sizes:
+        widths.append(checks.whole(f"sizes[{len(widths)}]", size))
+        parameters += (widths[-2] + 1) * widths[-1] if len(widths) > 1 else 0
+        if len(widths) > MAX_LAYERS + 1:
+            raise ValueError(f"sizes asks for more than the limit of {MAX_LAYERS:,} layers")
+        if parameters > MAX_PARAMETERS:
+            raise ValueError(f"sizes asks for more than the limit of {MAX_PARAMETERS:,} parameters")
+    if len(widths) < 2:
+        raise ValueError(f"sizes must give at least the inputs and the outputs, not {widths}")
+    return tuple(widths)
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """How to turn gradients into steps. `Network.fit` describes each field."""
+
+    learning_rate: float = 0.01
+    batch_size: int = 1
+    optimizer: str = "sgd"
+    momentum: float = 0.9
+    nesterov: bool = False
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+    l2: float = 0.0
+    weight_decay: float = 0.0
+    clip: float | None = None
+    schedule: str = "constant"
+    dropout: float = 0.0
+    hidden_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        checks.whole("batch_size", self.batch_size)
+        checks.choice("optimizer", self.optimizer, OPTIMIZERS)
+        checks.choice("schedule", self.schedule, SCHEDULES)
+        checks.flag("nesterov", self.nesterov)
+        if self.nesterov and self.optimizer != "momentum":
+            raise ValueError(f"nesterov needs optimizer='momentum', not {self.optimizer!r}")
+        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
+            raise TypeError(f"betas must be a pair of numbers, not {self.betas!r}")
+        for beta in self.betas:
+            checks.number("betas", beta, below=1)
+        for name in ("momentum", "dropout", "hidden_dropout"):
+            checks.number(name, getattr(self, name), below=1)
+        checks.number("epsilon", self.epsilon, positive=True)
+        if self.clip is not None:
+            checks.number("clip", self.clip, positive=True)
+        self._check_decay()
+
+    def _check_decay(self) -> None:
+        rate = checks.number("learning_rate", self.learning_rate, positive=True)
+        l2 = checks.number("l2", self.l2)
+        decay = checks.number("weight_decay", self.weight_decay)
+        if rate * (decay + (l2 if self.optimizer == "sgd" else 0)) >= 1:
+            raise ValueError(
+                f"learning_rate={rate:g} with l2={l2:g} and weight_decay={decay:g} would zero or "
+                "flip the weights at every step: keep the rate times the decay below 1"
+            )

@@ -1,0 +1,97 @@
+"""A stretch of training on one set of rows, which can pause anywhere without changing a bit."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import checks
+from .checks import Array, DivergenceError, Rows
+from .options import OPTIMIZERS, Options
+
+if TYPE_CHECKING:
+    from .base import BaseNetwork
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """What training changes. Its arrays are never written, so any thread may read them."""
+
+    parameters: Array  # flat, in the engine's own layout
+    moments: tuple[Array, ...] = ()  # the optimizer's, in the same layout
+    steps: int = 0  # taken with this optimizer
+    rows: int = 0  # ever seen: numbers the dropout masks
+
+    def for_optimizer(self, optimizer: str) -> "State":
+        """Return this state, with fresh moments if they were another optimizer's."""
+        count = OPTIMIZERS.index(optimizer)
+        if count == len(self.moments):
+            return self
+        moments = tuple(np.zeros_like(self.parameters) for _ in range(count))
+        return State(self.parameters, moments, 0, self.rows)
+
+
+class Session(ABC):
+    """Trains a private copy of a network's state. `Network.session` opens one."""
+
+    def __init__(
+        self, network: "BaseNetwork", X: Rows, Y: Array, weights: Array | None, options: Options
+    ) -> None:
+        self.network, self.X, self.Y, self.weights, self.options = network, X, Y, weights, options
+        self.step = self.steps = 0  # taken and loaded
+        self.span = (0.0, 1.0)
+
+    def load(self, order: ArrayLike, span: tuple[float, float] = (0.0, 1.0)) -> None:
+        """Set the rows to visit next: an epoch of row numbers, or a matrix of several epochs.
+
+        `span` is the part of the schedule that these steps cover.
+        """
+        order = np.array(order, dtype=np.int64, ndmin=2, order="C", copy=None)
+        self._load(order)
+        self.step, self.span = 0, span
+        self.steps = len(order) * -(-order.shape[1] // self.options.batch_size)
+
+    def advance(self, steps: int | None = None) -> float:
+        """Take `steps` of the loaded steps, or all that are left. Return their rows' total loss."""
+        left = self.steps - self.step
+        loss = self._advance(left if steps is None else min(steps, left))
+        if not math.isfinite(loss):
+            self.fail()
+        return loss
+
+    def publish(self) -> None:
+        """Give the network the state reached so far. Training can go on."""
+        self.network._state = self.checked(self._snapshot())
+
+    def checked(self, state: State) -> State:
+        """Return `state` if it is finite."""
+        if not all(np.isfinite(array).all() for array in (state.parameters, *state.moments)):
+            self.fail()
+        return state
+
+    def fail(self) -> NoReturn:
+        """Raise the error that explains a loss or a weight that is not finite."""
+        checks.finite("X", self.X, self.network.dtype)
+        raise DivergenceError(
+            f"training diverged at learning_rate={self.options.learning_rate:g}: "
+            "lower the rate, or set clip"
+        )
+
+    def finish(self) -> State:
+        """End the session, and return the state reached."""
+        return self._snapshot()
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the session holds."""
+
+    @abstractmethod
+    def _load(self, order: Array) -> None: ...
+
+    @abstractmethod
+    def _advance(self, steps: int) -> float: ...
+
+    @abstractmethod
+    def _snapshot(self) -> State: ...

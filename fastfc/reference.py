@@ -1,0 +1,233 @@
+"""The textbook in plain NumPy: the twin that the kernels are checked and timed against.
+
+It shares argument checks and the order of rows with the engine, and no arithmetic.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .engine import checks
+from .engine.base import BaseNetwork, Parameters
+from .engine.checks import Array, Rows
+from .engine.options import Options
+from .engine.session import Session, State
+from .engine.threads import check_threads
+
+__all__ = ["Network"]
+
+
+def sigmoid(z: Array) -> Array:
+    """Return 1 / (1 + e^-z)."""
+    return 1 / (1 + np.exp(-z))
+
+
+def log_softmax(z: Array) -> Array:
+    """Return z - log(sum(e^z)) for each row, without overflow."""
+    z = z - z.max(axis=1, keepdims=True)
+    return z - np.log(np.exp(z).sum(axis=1, keepdims=True))
+
+
+# name: (a = f(z), f'(z) from z and a)
+ACTIVATIONS: dict[str, tuple[Callable, Callable]] = {
+    "identity": (lambda z: z, lambda z, a: 1),
+    "sigmoid": (sigmoid, lambda z, a: a * (1 - a)),
+    "tanh": (np.tanh, lambda z, a: 1 - a * a),
+    "relu": (lambda z: np.maximum(z, 0), lambda z, a: z > 0),
+    "leaky_relu": (lambda z: np.maximum(z, 0.01 * z), lambda z, a: np.where(z > 0, 1, 0.01)),
+    "silu": (lambda z: z * sigmoid(z), lambda z, a: a + sigmoid(z) * (1 - a)),
+}
+
+
+def dropout_mask(seed: int, layer: int, first_row: int, shape: tuple, share: float) -> Array:
+    """Return 0 for each dropped input of a layer, and 1 / (1 - share) for the others."""
+
+    def scramble(x: Array) -> Array:
+        x = x.astype(np.uint32)
+        x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
+        x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
+        return x ^ (x >> 16)
+
+    keys = scramble(scramble(np.array([seed + layer])) + (first_row + np.arange(shape[0])))
+    draws = scramble(keys[:, None] + 0x9E3779B9 * np.arange(shape[1]))
+    return (draws >= int(share * 2**32)) / (1 - share)
+
+
+class Network(BaseNetwork):
+    """`fastfc.Network` in NumPy: the same arguments and, up to rounding, the same results."""
+
+    def predict(self, X: Any, threads: int | str = "auto") -> Array:
+        """Return the output activations, of shape (rows, outputs)."""
+        check_threads(threads)
+        return self._outputs_and_losses(checks.inputs(X, self.sizes[0], self.dtype), None, 1)[0]
+
+    def _forward(self, parameters: Parameters, x: Rows, masks: list) -> tuple[list, list, Array]:
+        """Return each layer's inputs, the hidden units' slopes, and the scores z."""
+        f, f_prime = ACTIVATIONS[self.activation]
+        weights, biases = parameters
+        inputs, slopes = [x if masks[0] is None else x * masks[0]], []
+        for W, b, mask in zip(weights[:-1], biases[:-1], masks[1:], strict=True):
+            z = inputs[-1] @ W + b
+            a = f(z)
+            inputs.append(a if mask is None else a * mask)
+            slopes.append(f_prime(z, a) if mask is None else f_prime(z, a) * mask)
+        return inputs, slopes, inputs[-1] @ weights[-1] + biases[-1]
+
+    def _respond(self, z: Array) -> Array:
+        if self.output == "softmax":
+            return np.exp(log_softmax(z))
+        if self.output == "sigmoid":
+            return sigmoid(z)
+        return np.exp(z) if self.loss == "poisson" else z
+
+    def _compare(self, z: Array, y: Array) -> tuple[Array, Array]:
+        """Return each output's loss, and its derivative by z."""
+        a, q = self._respond(z), self.quantile
+        match self.output, self.loss:
+            case "softmax", _:
+                return -y * log_softmax(z), a - y
+            case "sigmoid", "squared":
+                return (a - y) ** 2 / 2, (a - y) * a * (1 - a)
+            case "sigmoid", _:
+                return np.logaddexp(0, z) - y * z, a - y
+            case _, "squared":
+                return (a - y) ** 2 / 2, a - y
+            case _, "absolute":
+                return abs(a - y), np.sign(a - y)
+            case _, "quantile":
+                return np.maximum(q * (y - a), (1 - q) * (a - y)), (a > y) * (1 - q) - (a < y) * q
+            case _:
+                return a - y * z, a - y
+
+    def _backpropagate(
+        self,
+        parameters: Parameters,
+        batch: tuple[Rows, Array, Array],
+        masks: list,
+        clip: float | None = None,
+    ) -> tuple[float, list[Array]]:
+        """Return the batch's total loss, and the mean gradients of the weights, then the biases."""
+        x, y, row_weights = batch
+        inputs, slopes, z = self._forward(parameters, x, masks)
+        losses, delta = self._compare(z, y)
+        deltas = [delta]
+        for W, slope in zip(parameters[0][:0:-1], slopes[::-1], strict=True):
+            deltas.insert(0, (deltas[0] @ W.T) * slope)
+        pairs = list(zip(inputs, deltas, strict=True))
+        share = row_weights / len(y)
+        if clip is not None:
+            norm = np.sqrt(sum((d * d).sum(1) * ((a * a).sum(1) + 1) for a, d in pairs))
+            share = share * clip / np.maximum(norm, clip)
+        pairs = [(a, d * share[:, None]) for a, d in pairs]
+        gradients = [a.T @ d for a, d in pairs] + [d.sum(0) for _, d in pairs]
+        return float(row_weights @ losses.sum(1)), gradients
+
+    @np.errstate(all="ignore")
+    def _outputs_and_losses(self, X: Rows, Y: Any, threads: int | str) -> tuple[Array, Any]:
+        checks.finite("X", X, self.dtype)
+        no_masks = [None] * (len(self.sizes) - 1)
+        z = self._forward(self.get_parameters(), X.astype(self.dtype, copy=False), no_masks)[2]
+        outputs = self._respond(z)
+        if not np.isfinite(outputs).all():
+            self._overflow(X)
+        return outputs, None if Y is None else self._compare(z, Y)[0].sum(1)
+
+    @np.errstate(all="ignore")
+    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+        weights = np.ones(len(Y)) if weights is None else weights
+        rows, layers = np.flatnonzero(weights), len(self.sizes) - 1
+        batch = X[rows], Y[rows], weights[rows]
+        loss, gradients = self._backpropagate(self.get_parameters(), batch, [None] * layers)
+        return loss, self._pack(gradients[:layers], gradients[layers:])
+
+    def _pack(self, weights: list[Array], biases: list[Array]) -> Array:
+        return np.concatenate([array.ravel() for array in weights + biases]).astype(self.dtype)
+
+    def _unpack(self, flat: Array) -> Parameters:
+        shapes = list(pairwise(self.sizes))
+        ends = np.cumsum([*map(math.prod, shapes), *self.sizes[1:]])
+        parts = np.split(flat.copy(), ends[:-1])
+        return list(map(np.reshape, parts, shapes)), parts[len(shapes) :]
+
+    def _open(self, X: Rows, Y: Array, weights: Array | None, options: Options, *_: Any) -> Session:
+        return _Session(self, X, Y, np.ones(len(Y)) if weights is None else weights, options)
+
+
+class _Session(Session):
+    network: Network
+    weights: Array
+
+    def __init__(
+        self, network: Network, X: Rows, Y: Array, weights: Array, options: Options
+    ) -> None:
+        super().__init__(network, X, Y, weights, options)
+        state = network._state.for_optimizer(options.optimizer)
+        self.parameters = network._unpack(state.parameters)
+        self.moments = [network._unpack(moment) for moment in state.moments]
+        self.t, self.rows_seen = state.steps, state.rows
+
+    def _load(self, order: Array) -> None:
+        size = self.options.batch_size
+        self.batches = (row[at : at + size] for row in order for at in range(0, len(row), size))
+
+    @np.errstate(all="ignore")
+    def _advance(self, steps: int) -> float:
+        total = 0.0
+        for _ in range(steps):
+            rows = next(self.batches)
+            batch = self.X[rows], self.Y[rows], self.weights[rows]
+            masks, clip = self._masks(len(rows)), self.options.clip
+            loss, gradients = self.network._backpropagate(self.parameters, batch, masks, clip)
+            total += loss
+            if not math.isfinite(total):
+                break
+            self.t += 1
+            self._update(gradients, self._rate())
+            self.step += 1
+            self.rows_seen += len(rows)
+        return total
+
+    def _masks(self, rows: int) -> list[Array | None]:
+        network, masks = self.network, list[Array | None]()
+        for layer, width in enumerate(network.sizes[:-1]):
+            share = self.options.hidden_dropout if layer else self.options.dropout
+            place = network._mask_seed, layer, self.rows_seen
+            masks.append(dropout_mask(*place, (rows, width), share) if share else None)
+        return masks
+
+    def _rate(self) -> float:
+        start, stop = self.span
+        progress = start + (stop - start) * self.step / self.steps
+        factors = {
+            "constant": 1,
+            "linear": 1 - progress,
+            "cosine": (1 + math.cos(math.pi * progress)) / 2,
+        }
+        return self.options.learning_rate * factors[self.options.schedule]
+
+    def _update(self, gradients: list[Array], rate: float) -> None:
+        options, (weights, biases) = self.options, self.parameters
+        moments = [weight_part + bias_part for weight_part, bias_part in self.moments]
+        for p, g, *state in zip(weights + biases, gradients, *moments, strict=True):
+            if p.ndim == 2 and options.l2:
+                g += options.l2 * p
+            if p.ndim == 2 and options.weight_decay:
+                p *= 1 - rate * options.weight_decay
+            if options.optimizer == "momentum":
+                (velocity,) = state
+                velocity[:] = options.momentum * velocity + g
+                g = g + options.momentum * velocity if options.nesterov else velocity
+            elif options.optimizer == "adam":
+                (m, v), (beta1, beta2) = state, options.betas
+                m[:] = beta1 * m + (1 - beta1) * g
+                v[:] = beta2 * v + (1 - beta2) * g * g
+                g = m / (1 - beta1**self.t) / (np.sqrt(v / (1 - beta2**self.t)) + options.epsilon)
+            p -= rate * g
+
+    def _snapshot(self) -> State:
+        pack = self.network._pack
+        moments = tuple(pack(*moment) for moment in self.moments)
+        return State(pack(*self.parameters), moments, self.t, self.rows_seen)
