@@ -4,7 +4,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
@@ -146,7 +146,7 @@ class BaseNetwork(ABC):
         if checks.number("label_smoothing", label_smoothing, below=1):
             mean = np.average(Y, axis=0, weights=np.ones(len(Y)) if weights is None else weights)
             Y = ((1 - label_smoothing) * Y + label_smoothing * mean).astype(self.dtype)
-        with self._session(X, Y, weights, settings, threads, steps) as session:
+        with self._session(X, Y, weights, settings, threads) as session:
             self.history = recorder.history
             run_epochs(session, rows, steps, self.random if shuffle else None, recorder)
         return self
@@ -165,7 +165,7 @@ class BaseNetwork(ABC):
         """
         X, Y, _ = self._examples(X, Y, None)
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(Y))
-        return self._session(X, Y, weights, options, threads, -(-len(Y) // options.batch_size))
+        return self._session(X, Y, weights, options, threads)
 
     @abstractmethod
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
@@ -257,19 +257,18 @@ class BaseNetwork(ABC):
         weights: Array | None,
         options: Options,
         threads: int | str,
-        steps: int,
     ) -> Iterator[Session]:
         check_threads(threads)
         with self._exclusive():
             before = self._state, self.random.bit_generator.state, self.history
             try:
-                with closing(self._open(X, Y, weights, options, threads, steps)) as session:
-                    try:
-                        yield session
-                    except KeyboardInterrupt:
-                        self._state = session.checked(session.finish())
-                        raise
+                session = self._open(X, Y, weights, options, threads)
+                try:
+                    yield session
+                except KeyboardInterrupt:
                     self._state = session.checked(session.finish())
+                    raise
+                self._state = session.checked(session.finish())
             except Exception:
                 self._state, self.random.bit_generator.state, self.history = before
                 raise
@@ -328,6 +327,4 @@ class BaseNetwork(ABC):
         weights: Array | None,
         options: Options,
         threads: int | str,
-        steps: int,
-    ) -> Session:
-        """Start a session that is expected to take about `steps` steps."""
+    ) -> Session: ...

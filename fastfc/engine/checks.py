@@ -80,9 +80,14 @@ def numbers(name: str, values: ArrayLike) -> Array:
     return array
 
 
+def is_plain(array: Array, dtype: DTypeLike) -> bool:
+    """Tell whether the kernels can read `array` as it is."""
+    return array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+
+
 def contiguous(array: Array, dtype: DTypeLike) -> Array:
     """Return `array` as the kernels read it, copying only if it is in another form."""
-    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+    if is_plain(array, dtype):
         return array
     with np.errstate(over="ignore"):  # what overflows is reported as not finite
         return array.astype(dtype, order="C")

@@ -84,9 +84,6 @@ class Session(ABC):
         """End the session, and return the state reached."""
         return self._snapshot()
 
-    def close(self) -> None:  # noqa: B027
-        """Release what the session holds."""
-
     @abstractmethod
     def _load(self, order: Array) -> None: ...
 

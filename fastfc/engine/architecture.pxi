@@ -1,0 +1,130 @@
+# A network's parameters in memory, and the scratch for a pass through them.
+
+
+cdef class Architecture:
+    """A network's shape and functions, and the layout of its parameters in one flat array."""
+
+    cdef const Kernels *kernels
+    cdef Layer *layers  # their weights and biases point into an array at address 0
+    cdef int count, activation, head
+    cdef double quantile
+    cdef Py_ssize_t inputs, outputs, parameter_bytes
+    cdef readonly cnp.dtype dtype
+
+    def __cinit__(self, sizes, shapes, int activation, int head, double quantile, dtype):
+        self.dtype, self.kernels = dtype, kernels_for(dtype)
+        self.activation, self.head, self.quantile = activation, head, quantile
+        self.inputs, self.outputs, self.count = sizes[0], sizes[len(sizes) - 1], len(sizes) - 1
+        self.layers = <Layer *>calloc(self.count, sizeof(Layer))
+        if self.layers == NULL:
+            raise MemoryError()
+        cdef Arena arena = Arena(0, self.kernels.item_bytes)
+        cdef Layer *layer
+        cdef int i
+        for i in range(self.count):
+            layer = self.layers + i
+            layer.transposed, layer.skips = shapes[i]
+            if layer.transposed:
+                layer.weights = take_rows(&arena, sizes[i + 1], sizes[i])
+            else:
+                layer.weights = take_panels(&arena, sizes[i], sizes[i + 1])
+            layer.bias = take_rows(&arena, 1, sizes[i + 1])
+        self.parameter_bytes = arena.next
+
+    def __dealloc__(self):
+        free(self.layers)
+
+    def pack(self, weights, biases):
+        """Return weights and biases of the right shapes as one flat array."""
+        cdef cnp.ndarray flat = aligned(self.parameter_bytes, self.dtype)
+        cdef Layer layer
+        for i in range(self.count):
+            layer = self.layer_in(i, flat)
+            self.copy_in(&layer.weights, weights[i].T if layer.transposed else weights[i])
+            self.copy_in(&layer.bias, biases[i])
+        return flat
+
+    def unpack(self, cnp.ndarray flat not None):
+        """Return the weights and biases in a flat array."""
+        weights, biases = [], []
+        cdef Layer layer
+        for i in range(self.count):
+            layer = self.layer_in(i, flat)
+            plain = self.copy_out(&layer.weights)
+            weights.append(plain.T.copy() if layer.transposed else plain)
+            biases.append(self.copy_out(&layer.bias)[0])
+        return weights, biases
+
+    cdef Layer layer_in(self, int number, cnp.ndarray flat) except *:
+        if cnp.PyArray_NBYTES(flat) != self.parameter_bytes or <size_t>address(flat) % LINE_BYTES:
+            raise ValueError("these parameters are not in this network's layout")
+        cdef Layer layer = self.layers[number]
+        layer.weights.data = address(flat) + <size_t>layer.weights.data
+        layer.bias.data = address(flat) + <size_t>layer.bias.data
+        return layer
+
+    cdef copy_in(self, Matrix *to, values):
+        cdef cnp.ndarray plain = self.plain(values).reshape(to.rows, to.columns)
+        self.kernels.stage(to, Span(0, to.rows), address(plain), NULL)
+
+    cdef cnp.ndarray copy_out(self, Matrix *source):
+        cdef cnp.ndarray plain = self.empty(source.rows, source.columns)
+        self.kernels.unstage(source, Span(0, source.rows), address(plain))
+        return plain
+
+    cdef cnp.ndarray empty(self, cnp.npy_intp rows, cnp.npy_intp columns):
+        cdef cnp.npy_intp[2] shape = [rows, columns]
+        return cnp.PyArray_EMPTY(2, shape, self.dtype.type_num, False)
+
+    cdef cnp.ndarray plain(self, values):
+        """Return `values` as an aligned, C-ordered array of our dtype, copying only if need be."""
+        flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSUREARRAY
+        return cnp.PyArray_FROM_OTF(values, self.dtype.type_num, flags)
+
+    cdef object read(self, rows, Py_ssize_t width, Source *source):
+        """Describe dense or checked CSR rows in `source`, and return what keeps them alive."""
+        cdef cnp.ndarray values
+        if not isinstance(rows, cnp.ndarray):
+            values = self.plain(rows.data)
+            index, starts = np.require(rows.indices, "i4", "CA"), np.require(rows.indptr, "i8", "CA")
+            source.values, source.rows = address(values), len(starts) - 1
+            source.index, source.starts = <int32_t *>address(index), <int64_t *>address(starts)
+            source.longest = np.diff(starts).max()
+            return values, index, starts
+        values = self.plain(rows)
+        if values.ndim != 2 or values.shape[1] != width:
+            raise ValueError(f"expected rows of {width} values")
+        source[0] = Source(address(values), NULL, NULL, values.shape[0], width)
+        return values
+
+    cdef int bind(self, Net *net, cnp.ndarray parameters, Source *source, Arena *arena) except -1:
+        """Point `net` at the parameters, and give it scratch for `net.capacity` rows."""
+        cdef Py_ssize_t rows = net.capacity, deltas = rows if net.targets else 0
+        cdef Layer *layers = <Layer *>take(arena, self.count * sizeof(Layer))
+        cdef Layer layer
+        cdef Matrix below = take_rows(arena, rows, source.longest), below_delta = below
+        cdef int i
+        net.kernels, net.layers, net.last = self.kernels, layers, layers + self.count - 1
+        net.activation, net.head, net.quantile = self.activation, self.head, self.quantile
+        net.source, net.scale = source[0], 1
+        net.target = take_rows(arena, deltas, self.outputs)
+        net.losses = <double *>take(arena, rows * sizeof(double))
+        for i in range(self.count):
+            layer = self.layer_in(i, parameters)
+            layer.input, layer.input_delta = below, below_delta
+            below = layer.output = take_rows(arena, rows, layer.bias.columns)
+            below_delta = layer.delta = take_rows(arena, deltas, below.columns)
+            layer.slope = take_rows(arena, 1 if net.single else max(1, deltas), below.columns)
+            if layer.slope.rows == 1:
+                layer.slope.row_step = 0  # only the latest row is needed
+            layer.work = layer.weights.rows * layer.weights.columns
+            layer.skips &= net.single
+            if i == 0 and source.starts != NULL:
+                layer.nonzeros = <Sparse *>take(arena, rows * sizeof(Sparse))
+                layer.work = 0
+            if layer.skips:
+                layer.active.index = <int32_t *>take(arena, 4 * layer.input.columns + LINE_BYTES)
+                layer.active.values = take_rows(arena, 1, layer.input.columns).data
+            if layers != NULL:
+                layers[i] = layer
+        return 0

@@ -1,0 +1,96 @@
+# Prediction: the forward pass of training, on chunks of rows that stay in cache.
+
+cdef enum:
+    SMALL_JOB = 1 << 23  # bytes of weights read: a millisecond or so
+
+cdef struct Inference:
+    Net net
+    char *scratch
+    char *outputs
+    double *losses
+    bint finite
+
+
+cdef void infer_share(void *context, int part, int parts) noexcept nogil:
+    cdef Inference *job = <Inference *>context + part
+    cdef Net *net = &job.net
+    cdef Matrix *output = &net.last.output
+    cdef Span mine = share(net.source.rows, 1, part, parts), rows
+    cdef Py_ssize_t at = mine.first, row_bytes = output.columns * net.kernels.item_bytes
+    cdef Layer *layer
+    while at < mine.first + mine.count:
+        rows = Span(0, min(net.capacity, mine.first + mine.count - at))
+        job.finite &= stage(net, rows, at, NULL)
+        layer = net.layers
+        while layer <= net.last:
+            forward(net, layer, rows)
+            layer += 1
+        if net.targets:
+            net.kernels.compare(
+                net.head, output, &net.target, &net.last.delta, rows, net.quantile, job.losses + at
+            )
+        net.kernels.respond(net.head, output, rows)
+        job.finite &= net.kernels.unstage(output, rows, job.outputs + at * row_bytes)
+        at += rows.count
+
+
+cdef int prepare(
+    Inference *job, Architecture shape, cnp.ndarray parameters, Source *source
+) except -1:
+    # Small networks take few rows at a time, to stay in the L1 cache; large ones take many, to
+    # read their weights less often.
+    job.net.capacity = min(source.rows, 24 if shape.parameter_bytes < 100_000 else 96)
+    job.net.single = source.rows == 1
+    cdef Arena arena = Arena(0, shape.kernels.item_bytes)
+    shape.bind(&job.net, parameters, source, &arena)
+    job.scratch, job.finite = <char *>malloc(arena.next + LINE_BYTES), True
+    if job.scratch == NULL:
+        raise MemoryError()
+    arena.next = round_up(<size_t>job.scratch, LINE_BYTES)
+    return shape.bind(&job.net, parameters, source, &arena)
+
+
+cpdef bint infer(
+    Architecture shape, parameters, X, cnp.ndarray outputs, Crew crew, Y=None, losses=None
+) except -1:
+    """Write the outputs for the rows X, and their losses against Y. Tell whether all is finite."""
+    cdef Source source, targets = Source(NULL, NULL, NULL, 0, 0)
+    cdef int part, parts = 1 if crew is None else crew.size
+    _rows = shape.read(X, shape.inputs, &source)
+    _targets = None if Y is None else shape.read(Y, shape.outputs, &targets)
+    cdef Inference *jobs = <Inference *>calloc(parts, sizeof(Inference))
+    cdef bint finite = True
+    cdef uint64_t mode
+    if jobs == NULL:
+        raise MemoryError()
+    try:
+        for part in range(parts):
+            jobs[part].outputs, jobs[part].net.targets = address(outputs), targets.values
+            jobs[part].losses = NULL if Y is None else <double *>address(losses)
+            prepare(jobs + part, shape, parameters, &source)
+        with nogil:
+            mode = flush_subnormals()
+            if parts == 1:
+                infer_share(jobs, 0, 1)
+            else:
+                team_run(crew.team, infer_share, jobs)
+            restore_float_mode(mode)
+    finally:
+        for part in range(parts):
+            finite &= jobs[part].finite
+            free(jobs[part].scratch)
+        free(jobs)
+    return finite
+
+
+def infer_small(Architecture shape not None, parameters, X):
+    """Return the outputs if X is a small array of the right form and all is finite, or None."""
+    if not cnp.PyArray_CheckExact(X):
+        return None
+    cdef cnp.ndarray rows = <cnp.ndarray>X
+    if rows.ndim != 2 or rows.shape[1] != shape.inputs or not cnp.PyArray_ISFLOAT(rows):
+        return None
+    if not 0 < rows.shape[0] <= max(1, SMALL_JOB // shape.parameter_bytes):
+        return None
+    outputs = shape.empty(rows.shape[0], shape.outputs)
+    return outputs if infer(shape, parameters, X, outputs, None) else None

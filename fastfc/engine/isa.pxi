@@ -1,0 +1,23 @@
+# The choice of a kernel set, made once at import.
+
+
+def supported_isas():
+    """Return the names of the kernel sets that this CPU can run, widest first."""
+    names = []
+    while supported_isa(len(names)) != NULL:
+        names.append(supported_isa(len(names)).decode())
+    return names
+
+
+ISA = os.environ.get("FASTFC_ISA") or supported_isas()[0]
+if ISA not in supported_isas():
+    raise ValueError(f"FASTFC_ISA is {ISA!r}, but this CPU runs only {', '.join(supported_isas())}")
+
+
+cdef const Kernels *kernels_for(dtype) except NULL:
+    return find_kernels(supported_isas().index(ISA), np.dtype(dtype).itemsize)
+
+
+def multiply_adds(dtype, Py_ssize_t rounds):
+    """Run multiply-adds on registers alone and return the flops done, to time the core's peak."""
+    return kernels_for(dtype).multiply_adds(rounds)

@@ -1,0 +1,164 @@
+"""`Network` on the native loop."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import _loop, checks, plan
+from .base import BaseNetwork, Parameters
+from .checks import Array, Rows
+from .options import ACTIVATIONS, HEADS, Options
+from .schedule import RATE, step_table
+from .session import Session, State
+from .threads import thread_count
+
+STEPS_AT_ONCE = 8192  # a table of this many stays in cache
+WORK_FOR_A_THREAD = 1e8  # multiply-adds that repay starting one
+WORK_AT_ONCE = 1e9  # multiply-adds in prediction between looks at Ctrl-C
+
+
+def show_config() -> dict[str, Any]:
+    """Return the kernel set in use ("isa"), those that this CPU could run, and "auto" threads."""
+    return {
+        "isa": _loop.ISA,
+        "supported_isas": _loop.supported_isas(),
+        "threads": thread_count("auto", 1024),
+        "numpy": np.__version__,
+    }
+
+
+class Network(BaseNetwork):
+    __doc__ = BaseNetwork.__doc__
+
+    def _define(self, *definition: Any) -> None:
+        super()._define(*definition)
+        self._architecture = _loop.Architecture(
+            self.sizes,
+            plan.storage(self.sizes, self.activation, self.dtype.itemsize),
+            ACTIVATIONS.index(self.activation),
+            HEADS.index((self.output, self.loss)),
+            self.quantile,
+            self.dtype,
+        )
+
+    def predict(self, X: Any, threads: int | str = "auto") -> Array:
+        """Return the output activations, of shape (rows, outputs)."""
+        if threads == "auto" or threads == 1:
+            outputs = _loop.infer_small(self._architecture, self._state.parameters, X)
+            if outputs is not None:
+                return outputs
+        X = checks.inputs(X, self.sizes[0], self.dtype)
+        return self._outputs_and_losses(X, None, threads)[0]
+
+    def _work(self, X: Rows) -> float:
+        """Return about how many multiply-adds one row's forward pass costs."""
+        work = self._state.parameters.size + 30.0 * sum(self.sizes[1:])
+        unread = self.sizes[0] - X.nnz / X.shape[0] if checks.is_sparse(X) else 0
+        return work - unread * self.sizes[1]
+
+    def _outputs_and_losses(self, X: Rows, Y: Any, threads: int | str) -> tuple[Array, Any]:
+        rows, parameters, work = X.shape[0], self._state.parameters, self._work(X)
+        outputs = np.empty((rows, self.sizes[-1]), self.dtype)
+        losses = None if Y is None else np.empty(rows)
+        count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
+        stretch = int(count * WORK_AT_ONCE / work)
+        if not checks.is_sparse(X) and not checks.is_plain(X, self.dtype):
+            stretch = min(stretch, checks.CHUNK // self.sizes[0])
+        with _loop.Crew(count) as crew, np.errstate(over="ignore"):
+            for start in range(0, rows, stretch + 1):
+                part = slice(start, start + stretch + 1)
+                compared = () if losses is None else (Y[part], losses[part])
+                some = X if rows <= stretch else X[part]
+                if not _loop.infer(self._architecture, parameters, some, outputs[part], crew, *compared):
+                    self._overflow(X)
+        return outputs, losses
+
+    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+        # After one step without momentum, the velocity is the gradient.
+        rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
+        options = Options(batch_size=len(rows), optimizer="momentum", momentum=0)
+        session = NativeSession(self, X, Y, weights, options, 1, State(self._state.parameters))
+        session.load(rows)
+        table = step_table(options, range(1), 1, (0, 1), 0)
+        table[RATE] = 0
+        return session.follow(table), session.finish().moments[0]
+
+    def _pack(self, weights: list[Array], biases: list[Array]) -> Array:
+        return self._architecture.pack(weights, biases)
+
+    def _unpack(self, flat: Array) -> Parameters:
+        return self._architecture.unpack(flat)
+
+    def _open(
+        self, X: Rows, Y: Array, weights: Array | None, options: Options, threads: int | str
+    ) -> Session:
+        return NativeSession(self, X, Y, weights, options, threads, self._state)
+
+
+class NativeSession(Session):
+    """A session on the native loop."""
+
+    network: Network
+
+    def __init__(
+        self,
+        network: Network,
+        X: Rows,
+        Y: Array,
+        weights: Array | None,
+        options: Options,
+        threads: int | str,
+        state: State,
+    ) -> None:
+        super().__init__(network, X, Y, weights, options)
+        self.threads, state = threads, state.for_optimizer(options.optimizer)
+        self.taken = state.steps  # before the steps that are loaded
+        if options.batch_size == 1 and options.optimizer == "sgd":
+            shape = network.sizes, network.activation, network.dtype.itemsize
+            chosen = plan.per_sample_plan(*shape, checks.is_sparse(X))
+        else:
+            chosen = plan.Plan(min(options.batch_size, len(Y), plan.BATCH_ROWS))
+        self.trainer = _loop.Trainer(
+            network._architecture, state, X, Y, weights, options, chosen, network._mask_seed
+        )
+
+    def follow(self, table: Array) -> float:
+        """Take one of the loaded steps for each column of a table like `step_table`'s.
+
+        Return the rows' total loss, which is not finite if training has diverged.
+        """
+        with self._crew(table.shape[1]) as crew:
+            return self._follow(table, crew)
+
+    def _follow(self, table: Array, crew: _loop.Crew) -> float:
+        loss = self.trainer.advance(table, crew)
+        self.step += table.shape[1]
+        return loss
+
+    def _crew(self, steps: int) -> _loop.Crew:
+        rows = min(self.options.batch_size, len(self.Y))
+        work = self.network._work(self.X)
+        # Threads meet several times in a step, so each needs a fair share of every step.
+        useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 8) * work / 3e5)
+        return _loop.Crew(thread_count(self.threads, int(useful)))
+
+    def _load(self, order: Array) -> None:
+        self.trainer.load(order)
+        self.taken += self.step
+
+    def _advance(self, steps: int) -> float:
+        loss, end = 0.0, self.step + steps
+        with self._crew(steps) as crew:
+            while self.step < end and math.isfinite(loss):
+                some = range(self.step, min(self.step + STEPS_AT_ONCE, end))
+                table = step_table(self.options, some, self.steps, self.span, self.taken)
+                loss += self._follow(table, crew)
+        return loss
+
+    def _snapshot(self) -> State:
+        return State(*self.trainer.state(copy=True))
+
+    def finish(self) -> State:
+        """End the session, and return the state reached."""
+        return State(*self.trainer.state(copy=False))

@@ -1,0 +1,39 @@
+"""The numbers that change from step to step, as the table that the loop follows.
+
+The table has a column for each step and these rows. With G the batch's mean gradient:
+
+    g = SCALE * G + PENALTY * W
+    W = KEEP * W - RATE * direction(g)
+
+where Adam's direction is `m / (sqrt(v) + EPSILON)`. Biases take no PENALTY and keep all.
+"""
+
+import numpy as np
+
+from .checks import Array
+from .options import Options
+
+RATE, SCALE, PENALTY, KEEP, EPSILON = range(5)
+
+
+def step_table(
+    options: Options, steps: range, total: int, span: tuple[float, float], taken: int
+) -> Array:
+    """Return the table for some of `total` steps, which cover `span` of the schedule.
+
+    `taken` counts the optimizer's steps before the first of the `total`.
+    """
+    table = np.empty((5, len(steps)))
+    table.T[:] = options.learning_rate, 1, options.l2, 1, options.epsilon
+    numbers = np.arange(steps.start, steps.stop, dtype=float)
+    if options.schedule != "constant":
+        done = span[0] + (span[1] - span[0]) * numbers / total
+        table[RATE] *= 1 - done if options.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+    if options.weight_decay:
+        table[KEEP] -= table[RATE] * options.weight_decay
+    if options.optimizer == "adam":
+        t = numbers + (taken + 1)
+        correction = np.sqrt(1 - options.betas[1] ** t)
+        table[RATE] *= correction / (1 - options.betas[0] ** t)
+        table[EPSILON] *= correction
+    return table

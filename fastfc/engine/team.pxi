@@ -1,0 +1,108 @@
+# Threads. They are Python's own, parked in a nogil loop, so a fork leaves nothing broken behind.
+
+
+cdef class Crew:
+    """A team of `size` threads, the caller's included, for the length of a `with` block."""
+
+    cdef Team *team
+    cdef int size
+    cdef list threads
+
+    def __cinit__(self, int size):
+        self.size, self.threads = size, []
+        if size > 1:
+            self.team = team_new(size)
+            if self.team == NULL:
+                raise MemoryError()
+
+    def __dealloc__(self):
+        team_free(self.team)
+
+    def __enter__(self):
+        try:
+            for part in range(1, self.size):
+                thread = threading.Thread(target=self._serve, args=(part,), daemon=True)
+                thread.start()
+                self.threads.append(thread)
+        except RuntimeError:
+            pass  # no more threads to be had: the leader does their parts
+        except BaseException:
+            self.__exit__(None, None, None)
+            raise
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        if self.team != NULL:
+            team_dismiss(self.team)
+        while self.threads:
+            self.threads.pop().join()
+
+    def _serve(self, int part):
+        with nogil:
+            team_serve(self.team, part)
+
+
+cdef inline Span share(Py_ssize_t count, Py_ssize_t unit, int part, int parts) noexcept nogil:
+    """One of `parts` nearly equal pieces of `count` things, cut at multiples of `unit`."""
+    cdef Py_ssize_t first = min(count, (count * part // parts + unit // 2) // unit * unit)
+    cdef Py_ssize_t end = min(count, (count * (part + 1) // parts + unit // 2) // unit * unit)
+    return Span(first, (count if part == parts - 1 else end) - first)
+
+
+cdef enum:
+    SPREAD_FROM = 100_000  # multiply-adds; a pass for one row is bound by memory, and counts as 4
+
+ctypedef void (*Operation)(Net *net, Layer *layer, Span rows) noexcept nogil
+
+cdef enum Cut:
+    BY_OUTPUTS
+    BY_INPUTS
+
+cdef struct Job:
+    Operation operation
+    Net *net
+    Layer *layer
+    Span rows
+    Cut cut
+
+
+cdef inline void spread(
+    Operation operation, Net *net, Layer *layer, Span rows, Cut cut
+) noexcept nogil:
+    """Run an operation on a layer, in pieces if it is worth the team's while.
+
+    Pieces split what is written, never a sum, so the bits do not depend on the threads.
+    """
+    cdef Job job
+    if net.team == NULL or layer.work * max(rows.count, 4) < SPREAD_FROM:
+        operation(net, layer, rows)
+    else:
+        job = Job(operation, net, layer, rows, cut)
+        team_run(net.team, run_piece, &job)
+
+
+cdef void run_piece(void *context, int part, int parts) noexcept nogil:
+    cdef Job *job = <Job *>context
+    cdef Layer piece = job.layer[0]
+    cdef Py_ssize_t item = job.net.kernels.item_bytes
+    cdef Span span
+    if job.cut == BY_OUTPUTS:
+        span = share(piece.output.columns, PANEL_BYTES // item, part, parts)
+        piece.output = some_columns(piece.output, span, item)
+        piece.delta = some_columns(piece.delta, span, item)
+    else:
+        span = share(piece.input.columns, LINE_BYTES // item, part, parts)
+        piece.input = some_columns(piece.input, span, item)
+        piece.input_delta = some_columns(piece.input_delta, span, item)
+    if (job.cut == BY_OUTPUTS) != piece.transposed:
+        piece.weights = some_columns(piece.weights, span, item)
+    else:
+        piece.weights = some_rows(piece.weights, span)
+    piece.first_input = span.first if job.cut == BY_INPUTS else 0
+    if span.count:
+        job.operation(job.net, &piece, job.rows)
+
+
+cdef inline Cut even_cut(Layer *layer) noexcept nogil:
+    """Inputs can be cut finely, and outputs only between panels."""
+    return BY_INPUTS if 8 * layer.input.columns > layer.output.columns else BY_OUTPUTS

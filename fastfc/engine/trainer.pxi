@@ -1,0 +1,141 @@
+# The loop as Python sees it: owns the buffers, releases the GIL, and listens for Ctrl-C.
+
+cdef enum:
+    WORK_BETWEEN_SIGNALS = 1 << 28  # bytes of weights, times rows: some milliseconds
+
+
+cdef class Trainer:
+    """Trains copies of the parameters and moments on the rows X and the targets Y."""
+
+    cdef Run run
+    cdef Architecture shape
+    cdef cnp.ndarray parameters, order
+    cdef list moments, alive
+    cdef Py_ssize_t steps_before
+
+    def __cinit__(
+        self, Architecture shape not None, state, X, Y, weights, options, plan, uint32_t mask_seed
+    ):
+        cdef Run *run = &self.run
+        cdef Source source, targets
+        self.shape, self.parameters = shape, aligned_copy(state.parameters)
+        self.moments = [aligned_copy(moment) for moment in state.moments]
+        self.alive = [shape.read(X, shape.inputs, &source), shape.read(Y, shape.outputs, &targets)]
+        self.steps_before, run.rows_before = state.steps, state.rows
+        if targets.rows != source.rows:
+            raise ValueError("X and Y differ in length")
+        if weights is not None:
+            run.weights = <double *>self.own(np.require(weights, "f8", "CA").reshape(source.rows))
+        run.batch_size, run.clip = options.batch_size, options.clip or 0
+        run.per_sample = bool(plan.methods)
+        run.net.dropout, run.net.hidden_dropout = options.dropout, options.hidden_dropout
+        run.net.mask_seed, run.net.targets = mask_seed, targets.values
+        run.net.capacity, run.net.single = plan.rows, run.per_sample or plan.rows == 1
+        self.allocate(&source, plan.methods)
+        if not run.per_sample:
+            self.set_rule(options)
+
+    cdef char *own(self, cnp.ndarray array) except NULL:
+        self.alive.append(array)
+        return address(array)
+
+    cdef allocate(self, Source *source, methods):
+        cdef Net *net = &self.run.net
+        cdef Arena arena = Arena(0, self.shape.kernels.item_bytes)
+        self.shape.bind(net, self.parameters, source, &arena)
+        cdef Matrix overlaps = take_rows(&arena, net.capacity * bool(methods), net.capacity)
+        arena.next = <size_t>self.own(aligned(arena.next, np.uint8))
+        self.shape.bind(net, self.parameters, source, &arena)
+        overlaps.data = <char *>arena.next
+        cdef Layer *layer = net.layers
+        for layer.method, layer.most_pending in methods:
+            layer.overlaps = overlaps
+            if layer.method == DELAYED:
+                layer.overlaps.row_step = 0  # the first row, which a BLOCKED layer never needs
+            layer += 1
+
+    cdef set_rule(self, options):
+        cdef Run *run = &self.run
+        cdef Rule *rule = &run.net.rule
+        rule.optimizer, rule.nesterov = len(self.moments), options.nesterov
+        rule.parameters = address(self.parameters)
+        if rule.optimizer == 1:
+            rule.first, rule.beta1 = address(self.moments[0]), options.momentum
+        elif rule.optimizer == 2:
+            rule.first, rule.second = address(self.moments[0]), address(self.moments[1])
+            rule.beta1, rule.beta2 = options.betas
+        if run.batch_size > run.net.capacity or run.net.layers.nonzeros:
+            run.sums = self.own(aligned(self.shape.parameter_bytes, np.uint8))
+        run.ones = Matrix(self.own(np.ones(1, self.shape.dtype)), run.net.capacity, 1, 0, 0)
+
+    def load(self, const int64_t[:, ::1] order not None):
+        """Start on new epochs: a matrix of row numbers, with a row for each epoch."""
+        cdef Run *run = &self.run
+        cdef Py_ssize_t i, j
+        for i in range(order.shape[0]):
+            for j in range(order.shape[1]):
+                if not 0 <= order[i, j] < run.net.source.rows:
+                    raise ValueError(f"order names row {order[i, j]}, which X does not have")
+        cdef uint64_t mode = flush_subnormals()
+        settle_all(&run.net)
+        restore_float_mode(mode)
+        self.order = np.array(order)  # the caller may go on to change its own
+        run.rows_before += run.position
+        run.order, run.epoch_rows = <int64_t *>address(self.order), order.shape[1]
+        run.position = run.left_in_epoch = 0
+        run.staged = Span(0, 0)
+
+    def advance(self, const double[:, ::1] table not None, Crew crew not None):
+        """Take a step for each column of a schedule's table, and return the rows' total loss."""
+        cdef Run *run = &self.run
+        if table.shape[0] != 5 or table.shape[1] > self.steps_left():
+            raise ValueError("the table must have five rows, and no more steps than are loaded")
+        run.rate, run.scale = <double *>&table[0, 0], <double *>&table[1, 0]
+        run.penalty, run.keep = <double *>&table[2, 0], <double *>&table[3, 0]
+        run.epsilon = <double *>&table[4, 0]
+        run.team = run.net.team = crew.team
+        run.split_rows_from = max(6 * crew.size, 64 * SPREAD_FROM // self.shape.parameter_bytes)
+        self.steps_before += run.step
+        run.step, run.steps, run.loss = 0, table.shape[1], 0
+        cdef Py_ssize_t budget = max(1, WORK_BETWEEN_SIGNALS // self.shape.parameter_bytes)
+        cdef uint64_t mode
+        try:
+            while run.step < run.steps and isfinite(run.loss):
+                with nogil:
+                    mode = flush_subnormals()
+                    train(run, budget)
+                    restore_float_mode(mode)
+                PyErr_CheckSignals()
+        finally:
+            run.team = run.net.team = NULL
+        return run.loss
+
+    cdef Py_ssize_t steps_left(self) noexcept:
+        cdef Run *run = &self.run
+        if self.order is None or run.epoch_rows == 0:
+            return 0
+        cdef Py_ssize_t epochs = (cnp.PyArray_SIZE(self.order) - run.position) // run.epoch_rows
+        cdef Py_ssize_t rest = (run.left_in_epoch + run.rows_in_batch) % run.epoch_rows
+        cdef Py_ssize_t size = run.batch_size
+        return (epochs * round_up(run.epoch_rows, size) + round_up(rest, size)) // size
+
+    def state(self, bint copy):
+        """Return the true parameters, the moments, and the steps and rows so far.
+
+        With `copy`, training can go on as if nothing had been asked.
+        """
+        cdef Net *net = &self.run.net
+        cdef cnp.ndarray parameters = aligned_copy(self.parameters) if copy else self.parameters
+        cdef Layer layer
+        cdef uint64_t mode = flush_subnormals()
+        cdef int i
+        for i in range(self.shape.count):
+            layer = net.layers[i]
+            layer.weights = moved(layer.weights, address(self.parameters), address(parameters))
+            settle(net, &layer)
+        restore_float_mode(mode)
+        moments = tuple([aligned_copy(moment) if copy else moment for moment in self.moments])
+        if not copy:
+            self.order = None
+        run = &self.run
+        return parameters, moments, self.steps_before + run.step, run.rows_before + run.position

@@ -1,0 +1,75 @@
+# The state of a pass through a network.
+
+# How a layer takes per-sample SGD steps. All four give the same weights, up to rounding.
+cpdef enum Method:
+    DIRECT   # the update is applied at once
+    FUSED    # ... in the same pass over the weights as the next sample's product
+    DELAYED  # ... after a block of samples; until then, products are corrected for it
+    BLOCKED  # delayed, in the first layer, whose block of inputs is multiplied in advance
+
+cdef struct Layer:
+    Matrix weights, bias
+    bint transposed            # weights are (outputs, inputs), because the outputs are few
+    Matrix input, input_delta  # the layer below's output and delta; a row for each sample
+    Matrix output, slope, delta
+    Sparse *nonzeros           # of each input row, if the caller's rows are sparse
+    bint skips                 # zero inputs are skipped
+    Sparse active              # ... and these are the latest row's others
+    Py_ssize_t work            # multiply-adds in one row's product, if they can be spread
+    Py_ssize_t first_input     # of a thread's piece of the layer
+
+    # Per-sample SGD: the weights still lack input[s]^T delta[s] for the `pending` rows s.
+    Method method
+    Span pending
+    Py_ssize_t most_pending
+    Matrix overlaps            # input[t] . input[s]
+
+cdef struct Source:
+    # The caller's rows: dense, or CSR if there are starts.
+    char *values
+    int32_t *index
+    int64_t *starts
+    Py_ssize_t rows, longest
+
+cdef struct Net:
+    const Kernels *kernels
+    Team *team                 # to spread single layers over, or NULL
+    Layer *layers
+    Layer *last
+    int activation, head
+    double quantile
+    double scale               # the true weights are scale * weights: decay is one multiplication
+    Source source
+    Py_ssize_t capacity        # rows of scratch
+    bint single                # rows go through one at a time
+    char *targets              # the caller's, or NULL
+    Matrix target
+    double *losses
+    double dropout, hidden_dropout
+    uint32_t mask_seed, first_row
+    Rule rule
+
+cdef struct Run:
+    Net net
+    Team *team
+    Py_ssize_t split_rows_from  # rows that are worth sharing out; fewer share out each layer
+    bint per_sample
+    Py_ssize_t batch_size
+    double clip
+    double *weights             # of the caller's rows, or NULL
+    char *sums                  # of an unfinished batch's gradients, laid out as the parameters
+    Matrix ones                 # the biases' input
+
+    int64_t *order              # the rows to visit, in epochs of epoch_rows
+    Py_ssize_t epoch_rows, left_in_epoch, position, rows_before, rows_in_batch
+    Span staged                 # the positions in the order that scratch holds
+    Span rows                   # the rows of scratch in hand
+
+    # For each step; see schedule.py.
+    double *rate
+    double *scale
+    double *penalty
+    double *keep
+    double *epsilon
+    Py_ssize_t step, steps
+    double loss

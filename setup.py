@@ -1,0 +1,73 @@
+"""Builds the extensions, with the kernels compiled once for each instruction set and dtype."""
+
+import os
+import platform
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ENGINE = "fastfc.engine._loop"
+# CFLAGS replaces Python's own flags, -O3 among them. The kernels fuse multiply-adds themselves.
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
+ISAS = {"baseline": []}
+if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
+    ISAS["avx2"] = ["-mavx2", "-mfma"]
+    ISAS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"]
+CHECKED = os.environ.get("FASTFC_CHECKED") == "1"  # Cython's bounds checks, and debug symbols
+if CHECKED:
+    FLAGS.append("-g")
+
+
+class BuildKernels(build_ext):
+    """Links a table of kernels for each variant into the engine."""
+
+    def build_extension(self, extension: Extension) -> None:
+        """Build an extension, and leave a copy of it beside its source."""
+        if extension.name == ENGINE:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                extension.extra_objects = list(pool.map(self.compile_kernels, product(ISAS, (8, 4))))
+        super().build_extension(extension)
+        # A Python started in the repository root imports the source folder, not the installed one.
+        beside = Path(self.get_ext_filename(extension.name))
+        beside.unlink(missing_ok=True)  # a running process may have the old one mapped
+        shutil.copy(self.get_ext_fullpath(extension.name), beside)
+
+    def compile_kernels(self, variant: tuple[str, int]) -> str:
+        """Compile one variant, in a folder of its own, and return its object file."""
+        isa, item_bytes = variant
+        name = f"{isa}_float{8 * item_bytes}"
+        return self.compiler.compile(
+            ["src_c/kernels.c"],
+            output_dir=os.path.join(self.build_temp, name),
+            macros=[("KERNELS", name), ("REAL_BYTES", str(item_bytes))],
+            extra_postargs=FLAGS + ISAS[isa],
+        )[0]
+
+
+def extension(source: Path) -> Extension:
+    """Describe the extension that a .pyx file makes."""
+    name = ".".join(source.with_suffix("").parts)
+    return Extension(
+        name,
+        [str(source), *(["src_c/dispatch.c", "src_c/team.c"] if name == ENGINE else [])],
+        depends=sorted(map(str, Path("src_c").iterdir())),
+        include_dirs=["src_c", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=FLAGS,
+    )
+
+
+setup(
+    cmdclass={"build_ext": BuildKernels},
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(Path("fastfc").rglob("*.pyx"))],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={"boundscheck": CHECKED, "wraparound": False, "cdivision": True},
+    ),
+)

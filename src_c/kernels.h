@@ -1,0 +1,90 @@
+/* All that Cython sees: matrices, and one table of layer-sized vector primitives for each
+ * instruction set and dtype. Kernels never allocate, and never check their arguments. */
+#ifndef FASTFC_KERNELS_H
+#define FASTFC_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { LINE_BYTES = 64, PANEL_BYTES = 256 };
+
+/* Columns are grouped in panels of PANEL_BYTES. Weights keep each panel in one piece, so that a
+ * product streams through it; plain row-major storage is the case panel_step == PANEL_BYTES.
+ * Rows start on a cache line, and are padded with zeros to a whole vector. Steps are in bytes. */
+typedef struct {
+    char *data;
+    ptrdiff_t rows, columns, row_step, panel_step;
+} Matrix;
+
+/* The rows of a matrix that a kernel works on. */
+typedef struct {
+    ptrdiff_t first, count;
+} Span;
+
+/* The non-zeros of one row. */
+typedef struct {
+    int32_t *index;
+    char *values;
+    ptrdiff_t count;
+} Sparse;
+
+/* One step of an optimizer. Moments and sums have the layout of the parameters. */
+typedef struct {
+    int optimizer;
+    bool nesterov;
+    double beta1, beta2; /* beta1 is also the momentum */
+    double rate, epsilon;
+    double scale, penalty; /* gradient = scale * sum over rows + penalty * weight */
+    double keep;           /* the share of a weight that decoupled decay leaves */
+    char *parameters, *first, *second;
+    char *sums; /* gradients of the batch's earlier rows, cleared on use; or NULL */
+} Rule;
+
+typedef struct {
+    ptrdiff_t item_bytes;
+
+    /* rows.h */
+    bool (*stage)(const Matrix *to, Span rows, const char *from, const int64_t *order);
+    bool (*unstage)(const Matrix *from, Span rows, char *to);
+    void (*drop)(const Matrix *m, Span rows, const int32_t *index, uint32_t seed,
+                 uint32_t first_row, double share);
+    void (*compress)(Sparse *to, const Matrix *m, ptrdiff_t row);
+    double (*square)(const Matrix *m, ptrdiff_t row);
+    void (*rescale)(const Matrix *m, Span rows, double factor);
+    void (*commit)(const Matrix *delta, ptrdiff_t row, const Matrix *bias, double to_bias,
+                   double to_delta);
+
+    /* activations.h and losses.h */
+    void (*activate)(int activation, const Matrix *z, const Matrix *slope, Span rows,
+                     const Matrix *bias, double scale);
+    void (*chain)(const Matrix *delta, const Matrix *slope, Span rows, double scale);
+    void (*respond)(int head, const Matrix *z, Span rows);
+    void (*compare)(int head, const Matrix *z, const Matrix *y, const Matrix *delta, Span rows,
+                    double quantile, double *losses);
+
+    /* products.h, dots.h and rules.h */
+    void (*multiply)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add);
+    void (*add_outer)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
+    void (*dots)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Sparse *only);
+    void (*descend)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule);
+
+    /* sweeps.h */
+    void (*update_and_multiply)(const Matrix *z, const Matrix *a, const Matrix *w,
+                                const Matrix *delta, ptrdiff_t row);
+    void (*sparse_multiply)(char *z, const Sparse *a, const Matrix *w, bool transposed);
+    void (*sparse_add_outer)(char *delta, const Sparse *a, const Matrix *w, bool transposed);
+
+    /* Runs multiply-adds on registers alone, and returns the flops done: the core's peak. */
+    double (*multiply_adds)(ptrdiff_t rounds);
+} Kernels;
+
+/* dispatch.c: the names of this CPU's kernel sets, widest first, then NULL. */
+const char *supported_isa(int rank);
+const Kernels *find_kernels(int rank, ptrdiff_t item_bytes);
+
+/* Treats subnormal numbers as zero in this thread, and returns the mode to restore. */
+uint64_t flush_subnormals(void);
+void restore_float_mode(uint64_t mode);
+
+#endif

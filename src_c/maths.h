@@ -1,0 +1,62 @@
+/* exp, sigmoid, tanh and log, a vector at a time, within a few units in the last place. */
+
+enum { MANTISSA_BITS = BY_DTYPE(52, 23), EXPONENT_BIAS = BY_DTYPE(1023, 127) };
+static const real LN2 = 0.693147180559945309417;
+/* Adding this rounds to a whole number, and leaves that number in the low bits. */
+static const real ROUNDER = BY_DTYPE(0x1.8p52, 0x1.8p23f);
+
+/* e^x = power * (even + r * odd) / (even - r * odd), a Pade approximant on |r| <= ln(2) / 2.
+ * Sigmoid and tanh divide anyway, so they get the approximant's division for nothing. */
+typedef struct {
+    vec power, even, odd, r;
+} Exponential;
+
+INLINE Exponential split_exponential(vec x) {
+    /* At these bounds the power's bits spell zero and infinity. */
+    x = at_most(at_least(x, splat(-EXPONENT_BIAS * LN2)), splat((EXPONENT_BIAS + 1) * LN2));
+    vec biased = multiply_add(x, splat(1 / LN2), splat(ROUNDER + EXPONENT_BIAS));
+    vec n = biased - (ROUNDER + EXPONENT_BIAS);
+    /* ln(2) in two parts, the first short enough that its product with n is exact. */
+    vec r = multiply_add(n, splat(BY_DTYPE(-0x1.62e42feep-1, -0x1.62e4p-1f)), x);
+    r = multiply_add(n, splat(BY_DTYPE(-0x1.a39ef35793c76p-33, -0x1.7f7d1cp-20f)), r);
+    vec s = r * r;
+#if REAL_BYTES == 8
+    vec even = multiply_add(multiply_add(s, splat(1.0 / 665280), splat(1.0 / 792)), s * s,
+                            multiply_add(s, splat(5.0 / 44), splat(1)));
+    vec odd = multiply_add(multiply_add(s, splat(1.0 / 15840), splat(1.0 / 66)), s, splat(0.5));
+#else
+    vec even = multiply_add(s, splat(1.0f / 10), splat(1));
+    vec odd = multiply_add(s, splat(1.0f / 120), splat(0.5));
+#endif
+    return (Exponential){(vec)((ivec)biased << MANTISSA_BITS), even, odd, r};
+}
+
+INLINE vec numerator(Exponential e) { return multiply_add(e.r, e.odd, e.even); }
+INLINE vec denominator(Exponential e) { return multiply_add(-e.r, e.odd, e.even); }
+
+INLINE vec exponential(vec x) {
+    Exponential e = split_exponential(x);
+    return e.power * (numerator(e) / denominator(e));
+}
+
+INLINE vec sigmoid(vec z) {
+    Exponential e = split_exponential(-z);
+    return denominator(e) / multiply_add(e.power, numerator(e), denominator(e));
+}
+
+INLINE vec hyperbolic_tangent(vec z) {
+    Exponential e = split_exponential(at_most(z + z, splat(80)));
+    /* (e^2z - 1) / (e^2z + 1), arranged so that nothing cancels near zero. */
+    vec odd = e.r * e.odd, below = e.power - 1, above = e.power + 1;
+    return multiply_add(e.even, below, odd * above) / multiply_add(e.even, above, odd * below);
+}
+
+/* For x of 1 or more: x = 2^n * m with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
+INLINE vec logarithm(vec x) {
+    ivec n = ((ivec)x - (ivec)splat(0.7071067811865476)) >> MANTISSA_BITS;
+    vec m = (vec)((ivec)x - (n << MANTISSA_BITS));
+    vec s = (m - 1) / (m + 1), series = {0};
+    UNROLL for (int k = BY_DTYPE(19, 9); k > 0; k -= 2)
+        series = multiply_add(series, s * s, splat((real)2 / k));
+    return multiply_add((vec)(n + (ivec)splat(ROUNDER)) - ROUNDER, splat(LN2), s * series);
+}

@@ -1,0 +1,99 @@
+/* Row by row: copies to and from the caller's arrays, dropout, and scaling. */
+
+/* Copies the caller's rows order[0], order[1], ... (without an order, 0, 1, ...) to a span of
+ * rows, and tells whether all were finite. */
+static bool stage(const Matrix *to, Span rows, const char *from, const int64_t *order) {
+    const Matrix m = *to;
+    ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
+    ivec poison = {0}; /* x - x has a bit set only for infinities and NaNs */
+    for (ptrdiff_t i = 0; i < rows.count; i++) {
+        const real *source = (const real *)from + (order ? order[i] : i) * m.columns;
+        char *row = row_of(&m, rows.first + i);
+        for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {
+            vec x = j < whole ? load(source + j * LANES) : load_first(source + j * LANES, rest);
+            poison |= (ivec)(x - x);
+            store(row + offset_of(j, m.panel_step), x);
+        }
+    }
+    return sum_lanes((vec)poison, 1)[0] == 0;
+}
+
+/* Copies a span of rows to the caller's array, and tells whether all were finite. */
+static bool unstage(const Matrix *from, Span rows, char *to) {
+    const Matrix m = *from;
+    ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
+    ivec poison = {0};
+    for (ptrdiff_t i = 0; i < rows.count; i++) {
+        real *target = (real *)to + i * m.columns;
+        for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {
+            vec x = load(row_of(&m, rows.first + i) + offset_of(j, m.panel_step));
+            poison |= (ivec)(x - x);
+            if (j < whole) store(target + j * LANES, x);
+            else store_first(target + j * LANES, x, rest);
+        }
+    }
+    return sum_lanes((vec)poison, 1)[0] == 0;
+}
+
+INLINE uint32_t scramble(uint32_t x) {
+    x = (x ^ (x >> 16)) * 0x7FEB352Du;
+    x = (x ^ (x >> 15)) * 0x846CA68Bu;
+    return x ^ (x >> 16);
+}
+
+/* Zeroes a share of the values and scales up the others. A draw is a hash of the seed, the row's
+ * number and the column (index[j] in a sparse row), so it is the same on any path or thread. */
+static void drop(const Matrix *m, Span rows, const int32_t *index, uint32_t seed,
+                 uint32_t first_row, double share) {
+    uint32_t threshold = (uint32_t)(share * 0x1p32), columns = m->columns;
+    real gain = 1 / (1 - share);
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
+        uint32_t key = scramble(scramble(seed) + first_row + (uint32_t)row);
+        real *values = (real *)row_of(m, row);
+        for (uint32_t j = 0; j < columns; j++) {
+            uint32_t draw = scramble(key + 0x9E3779B9u * (index ? (uint32_t)index[j] : j));
+            values[j] *= (real)(int32_t)(draw >= threshold) * gain;
+        }
+    }
+}
+
+/* Lists the non-zeros of a row. */
+static void compress(Sparse *to, const Matrix *m, ptrdiff_t row) {
+    const vec *x = (const vec *)row_of(m, row);
+    int32_t *index = to->index;
+    real *values = (real *)to->values;
+    ptrdiff_t count = 0, vectors = vectors_in(m->columns);
+    for (ptrdiff_t j = 0; j < vectors; j++)
+        count += write_nonzeros(index + count, values + count, x[j], j * LANES);
+    to->count = count;
+}
+
+/* The squared norm of a row. */
+static double square(const Matrix *m, ptrdiff_t row) {
+    const vec *x = (const vec *)row_of(m, row);
+    ptrdiff_t vectors = vectors_in(m->columns), j = 0;
+    vec sums[4] = {{0}};
+    for (; j + 4 <= vectors; j += 4)
+        UNROLL for (int i = 0; i < 4; i++) sums[i] = multiply_add(x[j + i], x[j + i], sums[i]);
+    for (; j < vectors; j++) sums[0] = multiply_add(x[j], x[j], sums[0]);
+    return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]), 1)[0];
+}
+
+/* m *= factor */
+static void rescale(const Matrix *matrix, Span rows, double factor) {
+    const Matrix m = *matrix;
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++)
+        for (ptrdiff_t j = 0; j < vectors_in(m.columns); j++)
+            *(vec *)(row_of(&m, row) + offset_of(j, m.panel_step)) *= (real)factor;
+}
+
+/* bias += to_bias * delta, then delta *= to_delta: all that a step does at once. */
+static void commit(const Matrix *delta, ptrdiff_t row, const Matrix *bias, double to_bias,
+                   double to_delta) {
+    vec *d = (vec *)row_of(delta, row), *b = (vec *)bias->data;
+    for (ptrdiff_t j = 0, vectors = vectors_in(delta->columns); j < vectors; j++) {
+        vec old = d[j];
+        d[j] = old * (real)to_delta;
+        b[j] = multiply_add(old, splat(to_bias), b[j]);
+    }
+}

@@ -1,0 +1,173 @@
+"""The kernels against the reference. test_isa.py runs this file on each instruction set."""
+
+import numpy as np
+import pytest
+from cases import (
+    assert_close,
+    assert_same,
+    flat,
+    pick,
+    problem,
+    random_network,
+    random_options,
+    twins,
+)
+from scipy.sparse import csr_array
+
+import fastfc
+from fastfc.engine import plan
+from fastfc.engine._loop import Method
+from fastfc.engine.options import ACTIVATIONS, HEADS
+
+
+def random_case(seed, per_sample):
+    rng = np.random.default_rng(seed)
+    shape, rows = random_network(rng), pick(rng, [23, 24, 25, 97, 130] + [300] * (not per_sample))
+    X, Y = problem(shape["sizes"], rows, shape["output"], shape["loss"], seed)
+    if rng.random() < 0.25:
+        X = csr_array(X * (rng.random(X.shape) < 0.3))
+    return shape, X, Y, random_options(rng, rows, per_sample)
+
+
+@pytest.mark.parametrize("per_sample", [True, False])
+@pytest.mark.parametrize("seed", range(60))
+def test_any_options_agree_with_the_reference(seed, per_sample):
+    shape, X, Y, options = random_case(seed, per_sample)
+    native, reference = (net.fit(X, Y, **options) for net in twins(**shape, seed=seed))
+    assert_close(native, reference)
+    np.testing.assert_allclose(native.predict(X), reference.predict(X), rtol=1e-10, atol=1e-10)
+    assert native.evaluate(X, Y) == pytest.approx(reference.evaluate(X, Y), rel=1e-10)
+    assert_close(native.gradients(X, Y), reference.gradients(X, Y))
+
+
+@pytest.mark.parametrize("per_sample", [True, False])
+@pytest.mark.parametrize("seed", range(100, 130))
+def test_float32_stays_near_the_float64_reference(seed, per_sample):
+    shape, X, Y, options = random_case(seed, per_sample)
+    native = fastfc.Network(**shape, dtype="float32").fit(X, Y, **options)
+    assert native.predict(X).dtype == flat(native).dtype == np.float32
+    assert_close(native, fastfc.reference.Network(**shape).fit(X, Y, **options), 1e-4)
+
+
+@pytest.mark.parametrize("method", [Method.DIRECT, Method.FUSED, Method.DELAYED, Method.BLOCKED])
+@pytest.mark.parametrize("seed", range(200, 215))
+def test_each_method_is_exact_on_any_shape(seed, method, monkeypatch):
+    def forced(sizes, activation, itemsize, sparse):
+        methods = []
+        for layer, stored in enumerate(plan.storage(sizes, activation, itemsize)):
+            chosen = Method.DELAYED if layer and method == Method.BLOCKED else method
+            if stored.transposed or (layer == 0 and sparse):
+                chosen = Method.DIRECT
+            methods.append((chosen, {Method.DIRECT: 1, Method.DELAYED: 5}.get(chosen, 12)))
+        return plan.Plan(12, tuple(methods))
+
+    monkeypatch.setattr(plan, "per_sample_plan", forced)
+    shape, X, Y, options = random_case(seed, per_sample=True)
+    assert_close(*(net.fit(X, Y, **options) for net in twins(**shape)))
+
+
+@pytest.mark.parametrize("activation", ["sigmoid", "relu"])
+@pytest.mark.parametrize("batch_size", [1, 100])
+def test_wide_layers_agree_with_the_reference(activation, batch_size):
+    sizes = (1030, 259, 193, 10)
+    X, Y = problem(sizes, 110)
+    options = {"l2": 0.01, "clip": 20, "batch_size": batch_size}
+    assert_close(*(net.fit(X, Y, **options) for net in twins(sizes, activation, "softmax")))
+
+
+def test_the_engine_picks_methods_by_shape():
+    def methods(*sizes):
+        return [method for method, _ in plan.per_sample_plan(sizes, "sigmoid", 8, False).methods]
+
+    assert methods(2, 200, 2) == [Method.FUSED, Method.DIRECT]
+    assert methods(784, 512, 256, 10) == [Method.BLOCKED, Method.DELAYED, Method.DIRECT]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_decay_that_nearly_zeroes_the_weights_is_exact(dtype):
+    X, Y = problem((100, 64, 3), 200)
+    nets = twins((100, 64, 3), output="softmax", dtype=dtype)
+    tolerance = 1e-10 if dtype == "float64" else 1e-4
+    assert_close(*(net.fit(X, Y, learning_rate=0.1, l2=9.9) for net in nets), tolerance)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize(("output", "loss"), HEADS)
+def test_gradients_agree_with_finite_differences(activation, output, loss):
+    net = fastfc.Network((3, 5, 4, 2), activation, output, loss, seed=1, quantile=0.8)
+    X, Y = problem(net.sizes, 7, output, loss)
+    weights, biases = net.get_parameters()
+    biases = [bias + 0.1 for bias in biases]  # off the kink of a ReLU with no active input
+    net.set_parameters(weights, biases)
+    gradients, estimates = flat(net.gradients(X, Y)), []
+    for array in weights + biases:
+        for index in np.ndindex(array.shape):
+            losses, value = [], array[index]
+            for step in (1e-6, -1e-6):
+                array[index] = value + step
+                net.set_parameters(weights, biases)
+                losses.append(net.evaluate(X, Y)["loss"])
+            array[index] = value
+            estimates.append((losses[0] - losses[1]) / 2e-6)
+    np.testing.assert_allclose(gradients, estimates, atol=1e-8)
+
+
+def through(function, z, dtype):
+    sizes, output, loss = {
+        "exp": ((1, 1), "identity", "poisson"),
+        "sigmoid": ((1, 1), "sigmoid", "auto"),
+        "tanh": ((1, 1, 1), "identity", "auto"),
+    }[function]
+    net = fastfc.Network(sizes, "tanh", output, loss, dtype)
+    net.set_parameters([[[1]]] * (len(sizes) - 1), [[0]] * (len(sizes) - 1))
+    return net.predict(np.array(z, dtype)[:, None])[:, 0]
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [("float64", 708), ("float32", 87)])
+@pytest.mark.parametrize("function", ["exp", "sigmoid", "tanh"])
+def test_vector_maths_is_within_4_ulp(function, dtype, limit):
+    rng = np.random.default_rng(0)
+    z = np.concatenate([rng.uniform(-reach, reach, 50_000) for reach in (1e-6, 1, 20, limit)])
+    wide = z.astype(dtype).astype(np.longdouble)
+    exact = {"exp": np.exp, "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}[function](wide)
+    ulps = abs(through(function, z, dtype) - exact) / np.spacing(abs(exact).astype(dtype))
+    assert ulps.max() <= 4
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_vector_maths_has_the_right_limits(dtype):
+    huge = np.finfo(dtype).max
+    z = [-huge, -1000, 0, 1000, huge]
+    assert through("sigmoid", z, dtype).tolist() == [0, 0, 0.5, 1, 1]
+    assert through("tanh", z, dtype).tolist() == [-1, -1, 0, 1, 1]
+    assert through("exp", z[:3], dtype).tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="overflow"):
+        through("exp", [1000], dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_extreme_scores_give_finite_probabilities_and_losses(dtype):
+    net = fastfc.Network((1, 3), output="softmax", dtype=dtype)
+    net.set_parameters([[[1000, -1000, 999]]], [[0, 0, 0]])
+    expected = [[1 / (1 + np.exp(-1)), 0, 1 / (1 + np.e)], [0, 1, 0]]
+    np.testing.assert_allclose(net.predict([[1], [-1]]), expected, atol=1e-6)
+    assert net.evaluate([[-1]], [[1, 0, 0]])["loss"] == 2000
+
+
+@pytest.mark.parametrize("seed", range(300, 310))
+def test_a_row_is_predicted_alike_alone_and_among_others(seed):
+    shape, X, _, _ = random_case(seed, per_sample=False)
+    net = fastfc.Network(**shape)
+    alone = np.concatenate([net.predict(X[row : row + 1]) for row in range(X.shape[0])])
+    np.testing.assert_array_equal(alone, net.predict(X))
+
+
+@pytest.mark.parametrize("seed", range(400, 410))
+def test_the_monitor_does_not_change_a_bit(seed):
+    shape, X, Y, options = random_case(seed, per_sample=seed % 3 > 0)
+    watched = fastfc.Network(**shape).fit(X, Y, **options, monitor=(X, Y), monitor_every=7)
+    assert_same(watched, fastfc.Network(**shape).fit(X, Y, **options))
+    reference = fastfc.reference.Network(**shape)
+    reference.fit(X, Y, **options, monitor=(X, Y), monitor_every=7)
+    for name, values in reference.history.items():
+        np.testing.assert_allclose(watched.history[name], values, rtol=1e-10)
