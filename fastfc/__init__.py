@@ -2,5 +2,8 @@
 
 from . import reference
 from .engine.checks import DivergenceError
+from .engine.network import Network, show_config
+from .model import Model
+from .training import train
 
-__all__ = ["DivergenceError", "reference"]
+__all__ = ["DivergenceError", "Model", "Network", "reference", "show_config", "train"]

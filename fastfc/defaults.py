@@ -1,0 +1,181 @@
+"""The default recipe: every choice that `train` makes from the size and kind of the data.
+
+The choices of the encoding are the constants of `fastfc.tables.learning`.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from fastfc.engine import checks
+from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS, Options, head
+from fastfc.tables.encoding import Encoding
+from fastfc.tables.learning import K
+from fastfc.tables.targets import TASKS, Target
+
+MULTICLASS = ("joint", "one_vs_rest", "one_vs_one")
+_REGRESSION_LOSSES = ("absolute", "quantile", "poisson")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The options that decide a model, as `train` describes them. `holdout` is `validation`."""
+
+    task: str = "auto"
+    hidden: Any = "auto"
+    activation: str = "relu"
+    output: str = "auto"
+    loss: str = "auto"
+    quantile: float = 0.5
+    multiclass: str = "joint"
+    ensemble: Any = "auto"
+    optimizer: str = "sgd"
+    momentum: float = 0.9
+    batch_size: Any = 1
+    learning_rate: Any = "auto"
+    schedule: str = "auto"
+    epochs: Any = "auto"
+    l2: Any = "auto"
+    clip: Any = "auto"
+    dropout: Any = "auto"
+    hidden_dropout: float = 0.0
+    label_smoothing: Any = "auto"
+    holdout: float = 0.0
+    engine: str = "native"
+    dtype: Any = "float64"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        """Check each field, and keep it as a plain Python value."""
+        for name, allowed in _CHOICES.items():
+            checks.choice(name, getattr(self, name), allowed)
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            unset = isinstance(value, str) and value == "auto" == field.default
+            if name not in _CHOICES and not unset:
+                object.__setattr__(self, name, _checked(name, value))
+
+    @property
+    def task_hint(self) -> str:
+        """The task, as far as the options alone tell it."""
+        implied = self.loss in _REGRESSION_LOSSES or self.output == "identity"
+        return "regression" if self.task == "auto" and implied else self.task
+
+    @property
+    def wants_classes(self) -> bool:
+        """Whether the options only make sense for labels."""
+        return self.multiclass != "joint" or self.output != "auto" or self.loss == "cross_entropy"
+
+    def options(self) -> Options:
+        """Return the engine's options of a recipe with no "auto" left."""
+        names = "learning_rate", "batch_size", "optimizer", "momentum", "l2", "clip", "schedule"
+        chosen = {name: getattr(self, name) for name in names}
+        return Options(**chosen, dropout=self.dropout, hidden_dropout=self.hidden_dropout)
+
+
+_CHOICES = {
+    "task": ("auto", *TASKS),
+    "activation": ACTIVATIONS,
+    "output": ("auto", *dict(HEADS)),
+    "loss": ("auto", *dict.fromkeys(loss for _, loss in HEADS)),
+    "multiclass": MULTICLASS,
+    "optimizer": OPTIMIZERS,
+    "schedule": ("auto", "constant", "linear", "cosine"),
+    "engine": ("native", "reference"),
+}
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name == "hidden":
+        widths = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
+        return tuple(checks.whole("each width in hidden", width) for width in widths)
+    if name == "dtype":
+        return checks.float_type(value).name
+    if name == "batch_size" and isinstance(value, str):
+        return checks.choice("unless it is a number, batch_size", value, ["full"])
+    if name in ("batch_size", "epochs", "ensemble", "seed"):
+        return checks.whole(name, value, 0 if name == "seed" else 1)
+    if name == "clip" and value is None:
+        return None
+    below = math.inf if name in ("learning_rate", "l2", "clip") else 1
+    positive = name in ("learning_rate", "clip", "quantile")
+    return checks.number(name, value, positive=positive, below=below)
+
+
+def resolve(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
+    """Return the recipe with a value for each "auto". Later choices follow the earlier ones."""
+    batch_size = rows if recipe.batch_size == "full" else min(recipe.batch_size, rows)
+    recipe = replace(_with_head(recipe, target), batch_size=batch_size)
+    if recipe.hidden == ():
+        recipe = _linear(recipe, encoding, rows)
+    else:
+        recipe = _layered(recipe, encoding, target, rows)
+    recipe.options()  # raises if the options do not go together
+    return recipe
+
+
+def _fill(recipe: Recipe, **defaults: Any) -> Recipe:
+    return replace(recipe, **{k: v for k, v in defaults.items() if getattr(recipe, k) == "auto"})
+
+
+def _with_head(recipe: Recipe, target: Target) -> Recipe:
+    task, outputs = target.task, ["sigmoid"]
+    if task == "regression":
+        outputs = ["identity"]
+    elif task == "classification":
+        many = target.width > 2 and recipe.multiclass == "joint" and recipe.loss != "squared"
+        outputs = ["softmax", "sigmoid"] if many else ["sigmoid", "softmax"]
+    if task != "classification":
+        checks.choice(f"for {task}, multiclass", recipe.multiclass, ["joint"])
+    if task == "regression" and recipe.label_smoothing not in ("auto", 0):
+        raise ValueError("label_smoothing needs labels, but the task is 'regression'")
+    loss = "squared" if task == "regression" else "cross_entropy"
+    recipe = _fill(replace(recipe, task=task), output=outputs[0], loss=loss)
+    head(checks.choice(f"for {task}, output", recipe.output, outputs), recipe.loss)
+    if recipe.quantile != 0.5 and recipe.loss != "quantile":
+        raise ValueError(f"quantile needs loss='quantile', not {recipe.loss!r}")
+    return recipe
+
+
+def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
+    reg = target.task == "regression"
+    k = lambda name, default: K.get(("r_" if reg else "c_") + name, K.get(name, default))
+    recipe = _fill(
+        recipe,
+        hidden=k("hidden", (128, 64)),
+        ensemble=k("ensemble", 1),
+        schedule=k("schedule", "linear"),
+        epochs=round(min(max(k("steps", 500_000) / rows, k("minep", 8)), k("epochs", 40))),
+        l2=k("l2", 1e-4),
+        clip=k("clip", 6.0),
+        dropout=k("dropout", 0.05),
+        label_smoothing=0.0 if reg else k("smooth", 0.02),
+    )
+    recipe = replace(
+        recipe,
+        activation=k("act", recipe.activation),
+        hidden_dropout=k("hdrop", recipe.hidden_dropout),
+    )
+    return _fill(recipe, learning_rate=_adapted(k("rate", 0.05), recipe))
+
+
+def _linear(recipe: Recipe, encoding: Encoding, rows: int) -> Recipe:
+    """No dropout or smoothing, so that the coefficients are those of the textbook."""
+    energy = encoding.energy + 1
+    recipe = _fill(
+        recipe,
+        ensemble=1,
+        schedule="linear",
+        epochs=round(min(max(500_000 / rows, 8), 100)),
+        l2=0.0 if recipe.task == "regression" else 1e-4,
+        clip=5 * energy**0.5,
+        dropout=0.0,
+        label_smoothing=0.0,
+    )
+    return _fill(recipe, learning_rate=_adapted(0.5 / energy, recipe))
+
+
+def _adapted(rate: float, recipe: Recipe) -> float:
+    return rate

@@ -1,0 +1,140 @@
+"""A user's rows with their targets and weights, whole or as a source of chunks."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from fastfc.engine import checks
+from fastfc.tables.columns import distinct
+from fastfc.tables.encoding import Encoding
+from fastfc.tables.summary import Summary, summarize
+from fastfc.tables.table import Table, read_table
+from fastfc.tables.targets import TargetSummary, is_categorical, read_targets, summarize_targets
+
+_SUMMARY_CELLS = 1 << 23
+
+
+@dataclass
+class DataSummary:
+    """The summaries of inputs and targets. `checksum` recognises the same data again."""
+
+    inputs: Summary
+    targets: TargetSummary
+    checksum: int
+
+    def merge(self, other: DataSummary) -> DataSummary:
+        """Return the summary of both parts."""
+        return DataSummary(
+            self.inputs.merge(other.inputs),
+            self.targets.merge(other.targets),
+            (31 * self.checksum + other.checksum) % 2**32,
+        )
+
+
+def merge(summaries: Iterable[DataSummary | None]) -> DataSummary:
+    """Merge the summaries of all parts, where None stands for a part without rows."""
+    present = (summary for summary in summaries if summary is not None)
+    first = next(present, None)
+    if first is None:
+        raise ValueError("X has no rows, or sample_weight is zero for every row")
+    return reduce(DataSummary.merge, present, first)
+
+
+@dataclass
+class Chunk:
+    """Rows as they were read. Only those in `kept` count, or all of them if it is None."""
+
+    table: Table
+    y: np.ndarray
+    weights: np.ndarray | None
+    categorical: bool
+    kept: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.table if self.kept is None else self.kept)
+
+    def split(self, share: float, seed: Any) -> tuple[Chunk, Chunk]:
+        """Hold out a share of the rows, evenly over the targets; each class keeps a row."""
+        random = np.random.default_rng(seed)
+        rows = random.permutation(len(self.table) if self.kept is None else self.kept)
+        values, codes = distinct("y", self.y[rows] if self.y.ndim == 1 else self.y[rows, 0])
+        order = np.argsort(codes, kind="stable")
+        held = np.diff(np.floor(random.random() + share * np.arange(len(rows) + 1))) > 0
+        if len(values) <= len(rows) / 2:
+            held &= np.diff(codes[order], prepend=-1) == 0
+        rest, out = (np.sort(rows[order[side]]) for side in (~held, held))
+        parts = self.table, self.y, self.weights, self.categorical
+        return Chunk(*parts, rest), Chunk(*parts, out)
+
+    def summarize(self, task: str, part: int = 0) -> DataSummary | None:
+        """Summarize the rows a slice at a time. Give each chunk of a data set its own `part`."""
+        step = _SUMMARY_CELLS // (len(self.table.kinds) + 8) + 1
+        if checks.is_sparse(self.table.values):
+            step = 1 << 18
+        starts = range(0, len(self), step)
+        slices = (self._summarize(slice(at, at + step), task, (part, at)) for at in starts)
+        return merge(slices) if starts else None
+
+    def _summarize(self, span: slice, task: str, part: tuple[int, int]) -> DataSummary:
+        rows = span if self.kept is None else self.kept[span]
+        table, weights = self.table.take(rows), None if self.weights is None else self.weights[rows]
+        targets = summarize_targets(self.y[rows], weights, task, self.categorical)
+        some = table.values[:: len(table) // 16 + 1]
+        some = np.ascontiguousarray(some.data if checks.is_sparse(some) else some, np.float64)
+        checksum = zlib.crc32(some.data, zlib.crc32(f"{len(table)} {targets.mean}".encode()))
+        return DataSummary(summarize(table, part), targets, checksum)
+
+
+def read_chunk(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    task: str = "auto",
+    like: Encoding | None = None,
+    prefix: str = "",
+) -> Chunk:
+    """Read and check rows, with the columns of `like` if given. There may be no rows."""
+    table = read_table(X, like and like.kinds, like and like.names, prefix + "X")
+    targets = read_targets(y, len(table), task, prefix + "y")
+    if sample_weight is None or not len(table):
+        return Chunk(table, targets, None, is_categorical(y), None)
+    weights = checks.numbers("sample_weight", sample_weight)
+    if weights.size == len(table) and not weights.any():  # other chunks may have weight
+        return Chunk(table, targets, None, is_categorical(y), np.empty(0, dtype=np.intp))
+    weights = checks.sample_weights(weights, len(table))
+    kept = None if weights.all() else np.flatnonzero(weights)
+    return Chunk(table, targets, weights, is_categorical(y), kept)
+
+
+def is_source(X: Any) -> bool:
+    """Tell a source of chunks from a table."""
+    if isinstance(X, list | tuple):
+        first = X[0] if X else None
+        first = first[0] if isinstance(first, tuple) and first else first
+        return hasattr(first, "columns") or getattr(first, "ndim", 0) == 2
+    if hasattr(X, "__array__") or hasattr(X, "shape") or hasattr(X, "columns"):
+        return False
+    return callable(X) or (isinstance(X, Iterable) and not isinstance(X, str | Mapping | range))
+
+
+def iterate(source: Any) -> Iterator[Any]:
+    """Start a pass over a source: an iterable, or a function that returns one."""
+    return iter(source if isinstance(source, Iterable) else source())
+
+
+def read_source(source: Any, task: str, like: Encoding | None = None) -> Iterator[Chunk]:
+    """Read a pass over a source of `(X, y)` or `(X, y, sample_weight)`."""
+    for number, item in enumerate(iterate(source)):
+        if not isinstance(item, tuple | list) or len(item) not in (2, 3):
+            raise TypeError(
+                f"without y, X must yield (X, y) or (X, y, sample_weight), but chunk {number} "
+                f"is a {type(item).__name__}"
+            )
+        weights = item[2] if len(item) == 3 else None
+        yield read_chunk(item[0], item[1], weights, task, like, f"chunk {number}: ")
