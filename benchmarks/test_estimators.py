@@ -1,0 +1,101 @@
+"""The drop-in MLPs at their default settings, against scikit-learn's own."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from benchmarks.harness import Contender
+from benchmarks.tables import Table
+
+datasets = pytest.importorskip("sklearn.datasets")
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+FIT = Table("estimators_fit", "`fit` at default settings", unit="ms", per="call")
+PARTIAL_FIT = Table("estimators_partial_fit", "`partial_fit` on one row", per="call")
+PREDICT = Table("estimators_predict", "`predict` on one row", per="call")
+
+# Rows, columns, classes (0 for regression), dtype and epochs. Fewer epochs than the default 200
+# only keep the suite short: each costs the same.
+FITS = [
+    (150, 4, 3, "float64", 200),
+    (500, 10, 0, "float64", 200),
+    (600, 30, 2, "float64", 200),
+    (1_800, 64, 10, "float64", 40),
+    (1_800, 64, 10, "float32", 40),
+    (20_000, 8, 0, "float64", 10),
+    (20_000, 16, 26, "float64", 5),
+    (10_000, 200, 2, "float64", 5),
+    (5_000, 784, 10, "float64", 5),
+    (5_000, 784, 10, "float32", 5),
+]
+ROWS = [(4, 3), (10, 0), (64, 10), (200, 0), (784, 10)]
+
+
+def data(rows, columns, classes, dtype="float64"):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, columns))
+    scores = np.tanh(X @ rng.normal(size=(columns, max(classes, 1))) / columns**0.5)
+    scores += rng.normal(scale=0.3, size=scores.shape)
+    return X.astype(dtype), scores.argmax(axis=1) if classes else scores[:, 0]
+
+
+def estimators(classes, **options):
+    from sklearn import neural_network
+
+    import fastfc.sklearn
+
+    name = "MLPClassifier" if classes else "MLPRegressor"
+    modules = {"fastfc": fastfc.sklearn, "scikit-learn": neural_network}
+    return {key: getattr(module, name)(**options) for key, module in modules.items()}
+
+
+def calls(mlps, method, *arguments):
+    return {
+        key: partial(Contender, partial(getattr(mlps[key], method), *arguments)) for key in mlps
+    }
+
+
+def task(classes):
+    return f"{classes} classes" if classes else "regression"
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes", "dtype", "epochs"), FITS)
+def test_fit(race, rows, columns, classes, dtype, epochs):
+    mlps = estimators(classes, random_state=0, max_iter=epochs)
+    case = f"{rows:,} x {columns}, {task(classes)}, {dtype}, max_iter={epochs}"
+    race(FIT, case, calls(mlps, "fit", *data(rows, columns, classes, dtype)))
+    ours, theirs = (mlp.loss_curve_ for mlp in mlps.values())
+    np.testing.assert_allclose(ours, theirs, rtol=1e-6 if dtype == "float64" else 1e-2)
+
+
+@pytest.mark.parametrize(("columns", "classes"), ROWS)
+def test_partial_fit(race, columns, classes):
+    """Without a seed, which scikit-learn would spend time on at every call."""
+    X, y = data(1000, columns, classes)
+
+    def stream(mlp):
+        def run():
+            for row in range(50):
+                mlp.partial_fit(X[row : row + 1], y[row : row + 1])
+
+        mlp.fit(X, y)
+        return Contender(run, 50)
+
+    builders = {key: partial(stream, mlp) for key, mlp in estimators(classes, max_iter=1).items()}
+    race(PARTIAL_FIT, f"{columns} columns, {task(classes)}", builders)
+
+
+@pytest.mark.parametrize(
+    ("columns", "classes", "form"),
+    [*((*shape, "array") for shape in ROWS), (10, 0, "pandas"), (64, 10, "`coefs_` in use")],
+)
+def test_predict(race, columns, classes, form):
+    X, y = data(1000, columns, classes)
+    if form == "pandas":
+        X = pytest.importorskip("pandas").DataFrame(X).add_prefix("x")
+    mlps = {key: mlp.fit(X, y) for key, mlp in estimators(classes, max_iter=1).items()}
+    if "coefs_" in form:  # from then on, each call looks for changes to them
+        assert mlps["fastfc"].coefs_ and mlps["fastfc"].intercepts_
+    race(PREDICT, f"{columns} columns, {task(classes)}, {form}", calls(mlps, "predict", X[:1]))

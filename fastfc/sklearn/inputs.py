@@ -1,0 +1,80 @@
+"""Rows, targets and weights, checked as scikit-learn checks them.
+
+Its checks cost more than a step of training, so small input that is plainly right goes around
+them. Everything else goes through them, and gets scikit-learn's own errors and warnings.
+"""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import validate_data
+
+from fastfc.engine import checks
+from fastfc.engine.checks import Array, Rows
+
+FEW_ROWS = 1000
+
+
+def plain_rows(estimator: Any, X: Any) -> Array | None:
+    """Return a few dense rows with the columns of training as an array, and None otherwise."""
+    names = getattr(estimator, "feature_names_in_", None)
+    try:
+        if names is None:
+            if type(X) is not np.ndarray and type(X) is not list:
+                return None
+        elif np.asarray(X.columns).tolist() != names.tolist():
+            return None
+        if not 0 < len(X) <= FEW_ROWS:
+            return None
+        rows = np.asarray(X)
+        right = rows.shape[1:] == (estimator.n_features_in_,) and rows.dtype.kind in "biuf"
+    except (AttributeError, TypeError, ValueError):
+        return None
+    return rows if right else None
+
+
+def checked_rows(estimator: Any, X: Any) -> Rows:
+    """Return rows to predict from."""
+    return validate_data(estimator, _ordinary(X), accept_sparse="csr", reset=False)
+
+
+def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Rows, Any]:
+    """Return rows and targets to train on. A single target is flat."""
+    rows = None if reset else plain_rows(estimator, X)
+    if rows is not None and np.isfinite(rows).all() and not checks.is_sparse(y):
+        flat = np.asarray(y)
+        plain = flat.dtype.kind in ("biuf" if numeric else "biufU") and flat.shape == (len(rows),)
+        if plain and (flat.dtype.kind != "f" or np.isfinite(flat).all()):
+            return rows, flat
+    X, y = _ordinary(X), _ordinary(y)
+    if isinstance(y, np.ndarray) and y.size > 1 and y.shape == (1, *np.shape(X)[:1]):
+        y = y[0]
+    X, y = validate_data(
+        estimator,
+        X,
+        y,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=(np.float64, np.float32),
+        multi_output=True,
+        y_numeric=numeric,
+    )
+    return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array | None:
+    """Return a weight for each row, or None if none are given."""
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(rows, sample_weight)
+    return checks.sample_weights(sample_weight, rows)
+
+
+def _ordinary(values: Any) -> Any:
+    """Undo what scikit-learn refuses (`np.matrix`) or takes for another type (big-endian)."""
+    if not isinstance(values, np.ndarray):
+        return values
+    return np.asarray(values, values.dtype.newbyteorder("="))

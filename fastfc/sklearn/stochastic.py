@@ -1,0 +1,157 @@
+"""The "sgd" and "adam" solvers: scikit-learn's shuffles, rate schedules and stopping rules."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+
+from fastfc.engine.checks import Array, DivergenceError, Rows
+from fastfc.engine.network import Network
+
+from .steps import Stepper, step_options
+
+if TYPE_CHECKING:
+    from .base import BaseMLP
+
+SMALLEST_RATE = 1e-6  # the adaptive schedule stops here
+
+
+class Descent:
+    """One call of `fit` or `partial_fit`. What outlasts the call is kept in the estimator."""
+
+    def __init__(
+        self,
+        mlp: "BaseMLP",
+        network: Network,
+        examples: tuple[Rows, Array, Array | None],
+        random: Any,
+    ) -> None:
+        self.mlp, self.network, self.examples, self.random = mlp, network, examples, random
+        _, Y, weights = examples
+        self.order = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
+        seen, rows = mlp._weight_seen
+        seen += len(Y) if weights is None else weights.sum()
+        mlp._weight_seen = seen, rows + len(self.order)
+        self.schedule = mlp.learning_rate if mlp.solver == "sgd" else "constant"
+        self._open_records()
+        if mlp.early_stopping:
+            self._hold_out()
+
+    def run(self, epochs: int) -> bool:
+        """Train, and tell whether a stopping rule ended it."""
+        try:
+            return self._descend(epochs)
+        except DivergenceError:
+            if not self.mlp.early_stopping or self.mlp.best_validation_score_ == -math.inf:
+                raise
+            self._record(math.nan)
+            self.mlp.validation_scores_.append(math.nan)
+            message = f"Training diverged at learning_rate_init={self.mlp.learning_rate_init:g}."
+            warnings.warn(f"{message} The best earlier epoch is kept.", ConvergenceWarning, 4)
+            return True
+        finally:
+            if self.mlp.early_stopping:
+                self.network.set_parameters(*self.best)
+
+    def _descend(self, epochs: int) -> bool:
+        mlp, (X, Y, weights) = self.mlp, self.examples
+        options = step_options(mlp, len(self.order))
+        scratch = None if weights is None else weights.copy()
+        with self.network.session(X, Y, options, scratch, "auto") as session:
+            stepper = Stepper(mlp, session, len(self.order), weights)
+            for _ in range(epochs):
+                if mlp.shuffle and len(self.order) > 1:
+                    self.random().shuffle(self.order)
+                self._record(stepper.epoch(self.order, mlp.learning_rate_init * mlp._decay))
+                improved = self._validate(session) if mlp.early_stopping else self._loss_fell()
+                mlp._stalled = 0 if improved else mlp._stalled + 1
+                if self.schedule == "invscaling":
+                    mlp._decay = (mlp.t_ + 1) ** -float(mlp.power_t)
+                if mlp._stalled > mlp.n_iter_no_change and self._gives_up():
+                    return True
+        return False
+
+    def _open_records(self) -> None:
+        """Start the records that this way of training keeps, or carry on with earlier ones."""
+        mlp, state = self.mlp, vars(self.mlp)
+        mlp.n_iter_ = 0
+        state.setdefault("t_", 0)
+        state.setdefault("loss_curve_", [])
+        if mlp.early_stopping and state.get("validation_scores_") is None:
+            state.update(validation_scores_=[], best_validation_score_=-math.inf, best_loss_=None)
+            mlp._stalled = 0
+        elif not mlp.early_stopping and state.get("best_loss_") is None:
+            state.update(validation_scores_=None, best_validation_score_=None, best_loss_=math.inf)
+            mlp._stalled = 0
+        if self.schedule != "invscaling" and mlp._pace != (self.schedule, mlp.learning_rate_init):
+            mlp._decay = 1.0
+        mlp._pace = self.schedule, mlp.learning_rate_init
+
+    def _hold_out(self) -> None:
+        X, Y, weights = self.examples
+        binary = self.mlp.out_activation_ == "logistic" and Y.shape[1] == 1
+        self.order, held = train_test_split(
+            self.order,
+            test_size=self.mlp.validation_fraction,
+            random_state=self.random(),
+            stratify=Y[self.order].astype(bool) if binary else None,
+        )
+        if len(held) < 2:
+            raise ValueError(
+                f"The validation set is too small: validation_fraction="
+                f"{self.mlp.validation_fraction} holds out one row, and a score needs two"
+            )
+        self.held_out = X[held], Y[held], None if weights is None else weights[held]
+        self.best = self.network.get_parameters()
+
+    def _record(self, loss: float) -> None:
+        mlp = self.mlp
+        mlp.n_iter_ += 1
+        mlp.t_ += len(self.order)
+        mlp.loss_ = loss
+        mlp.loss_curve_.append(loss)
+        self._say(f"Iteration {mlp.n_iter_}, loss = {loss:.8f}")
+
+    def _loss_fell(self) -> bool:
+        mlp, best = self.mlp, self.mlp.best_loss_
+        mlp.best_loss_ = min(best, mlp.loss_)
+        return mlp.loss_ <= best - mlp.tol
+
+    def _validate(self, session: Any) -> bool:
+        """Score the held-out rows, keep the best weights, and tell whether the score rose."""
+        mlp, best, (X, Y, weights) = self.mlp, self.mlp.best_validation_score_, self.held_out
+        session.publish()
+        try:
+            score = mlp._validation_score(self.network.predict(X), Y, weights)
+        except ValueError:  # the outputs overflow
+            session.fail()
+        mlp.validation_scores_.append(score)
+        self._say(f"Validation score: {score:f}")
+        if score > best:
+            mlp.best_validation_score_, self.best = score, self.network.get_parameters()
+        return score >= best + mlp.tol
+
+    def _gives_up(self) -> bool:
+        """After too many epochs without gain, stop or else lower the rate."""
+        mlp = self.mlp
+        measure = "Validation score" if mlp.early_stopping else "Training loss"
+        reason = (
+            f"{measure} did not improve more than tol={mlp.tol:f} "
+            f"for {mlp.n_iter_no_change} consecutive epochs."
+        )
+        if self.schedule != "adaptive":
+            self._say(f"{reason} Stopping.")
+            return True
+        if mlp.learning_rate_init * mlp._decay <= SMALLEST_RATE:
+            self._say(f"{reason} Learning rate too small. Stopping.")
+            return True
+        mlp._decay, mlp._stalled = mlp._decay / 5, 0
+        self._say(f"{reason} Setting learning rate to {mlp.learning_rate_init * mlp._decay:f}")
+        return False
+
+    def _say(self, line: str) -> None:
+        if self.mlp.verbose:
+            print(line)
