@@ -1,9 +1,18 @@
 """Fully connected networks, trained fast on the CPU."""
 
-from . import reference
+from . import datasets, plot, reference
 from .engine.checks import DivergenceError
 from .engine.network import Network, show_config
 from .model import Model
 from .training import train
 
-__all__ = ["DivergenceError", "Model", "Network", "reference", "show_config", "train"]
+__all__ = [
+    "DivergenceError",
+    "Model",
+    "Network",
+    "datasets",
+    "plot",
+    "reference",
+    "show_config",
+    "train",
+]

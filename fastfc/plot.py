@@ -1,0 +1,227 @@
+"""Pictures of what a `Model` or a `Network` has learned. Drawing one needs Matplotlib.
+
+For a network, `y` is its targets or the class numbers: 0 and 1 for a single output, which
+decides at 0.5, and otherwise the position of the output that should be the largest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .engine import checks
+from .engine.base import BaseNetwork
+from .engine.checks import Array
+from .model import Model
+from .tables.table import read_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
+
+__all__ = ["confusion_matrix", "decision_regions", "learning_curves", "rings"]
+
+# Okabe and Ito's colour-blind-safe set. With 7 markers, 56 classes each get a pair of their own.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
+_MARKERS = "o^sDvPX"
+_CURVES: dict[str, dict[str, Any]] = {
+    "train": {"color": "#000000", "linestyle": "solid"},
+    "test": {"color": "#D55E00", "linestyle": "dashed"},
+    "validation": {"color": "#0072B2", "linestyle": "dashdot"},
+}
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $9" is no formula
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_GRID = 400  # predictions along each side of the decision regions
+_MAX_CLASSES = 4000
+
+
+def learning_curves(
+    model: Model | BaseNetwork, metric: str = "loss", *, ax: Axes | None = None
+) -> Axes:
+    """Draw the "loss" or the "error" rate of each set of rows in the model's `history`."""
+    history = _checked(model).history
+    checks.choice("metric", metric, ["loss", "error"])
+    curves = {name: history.get(f"{name}_{metric}") for name in _CURVES}
+    curves["train"] = curves["train"] or history.get(metric)  # a Model always has a running loss
+    if not any(curves.values()):
+        raise ValueError(f"history has no {metric}: train with monitor=True or monitor=(X, y)")
+    epochs = history.get("epoch", [])
+    unit = "epoch" if len(set(epochs)) == len(history["step"]) else "step"
+    ax = _axes(ax)
+    for name, values in curves.items():
+        if values:
+            marker = "." if len(values) <= 20 else ""
+            ax.plot(history[unit], values, marker=marker, label=name, **_CURVES[name])
+    ax.set(xlabel=unit, ylabel="error rate" if metric == "error" else "loss")
+    ax.locator_params(axis="x", integer=True)
+    if metric == "error":
+        ax.yaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
+    ax.grid(alpha=0.3)
+    ax.legend()
+    return ax
+
+
+def decision_regions(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the rows of `X`, which has two numeric columns, over the class predicted around them."""
+    from matplotlib.colors import to_rgba_array
+
+    classes = _classes(model)
+    points, names = _points(model, X)
+    truth = _truth(model, y, len(points), classes)
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    margin = np.where(high > low, high - low, np.maximum(abs(high), 1)) / 20
+    across, up = np.linspace(low - margin, high + margin, _GRID).T
+    grid = np.stack(np.meshgrid(across, up), axis=-1)
+    regions = np.array([_predicted(model, line) for line in grid])
+    shades = to_rgba_array(_COLOURS, alpha=0.25)[regions % len(_COLOURS)]
+    # Colours repeat, so neighbours need a border as well.
+    shades[1:, 1:][(np.diff(regions, axis=0)[:, 1:] != 0) | (np.diff(regions)[1:] != 0)] = 0.5
+    ax = _axes(ax)
+    extent = across[0], across[-1], up[0], up[-1]
+    ax.imshow(shades, extent=extent, origin="lower", aspect="auto")
+    _scatter(ax, points, names, truth)
+    _legend(ax, classes, np.union1d(truth, regions))
+    return ax
+
+
+def confusion_matrix(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the number of rows for each pair of true and predicted class."""
+    from matplotlib.ticker import MaxNLocator
+
+    classes, predicted = _classes(model), _predicted(model, X)
+    truth = _truth(model, y, len(predicted), classes)
+    size = len(classes)
+    counts = np.bincount(truth * size + predicted, minlength=size * size).reshape(size, size)
+    ax = _axes(ax)
+    image = ax.imshow(counts, cmap="Blues", vmin=0)
+    whole = MaxNLocator(steps=[1, 2, 5, 10], integer=True)
+    ax.figure.colorbar(image, ax=ax, label="rows", ticks=whole)
+    if size <= 20:
+        for row, column in np.argwhere(counts):
+            count = counts[row, column]
+            colour = "white" if count > 0.6 * counts.max() else "black"
+            points = min(10, 340 / size / len(str(counts.max())))
+            ax.text(column, row, str(count), color=colour, size=points, ha="center", va="center")
+    ticks = range(0, size, 1 if size <= 30 else size // 15)
+    labels = [classes[tick] for tick in ticks]
+    crowded = max(map(len, labels)) * len(labels) > 36
+    ax.set_xticks(ticks, labels, **_PLAIN, **(_SLANTED if crowded else {}))
+    ax.set_yticks(ticks, labels, **_PLAIN)
+    ax.set(xlabel="predicted class", ylabel="true class")
+    return ax
+
+
+def rings(
+    model: Model | BaseNetwork, X: Any, y: Any, *, figure: Figure | SubFigure | None = None
+) -> Figure | SubFigure:
+    """Draw the true and the predicted classes of two-column rows, above the monitored errors."""
+    from matplotlib import pyplot
+
+    classes = _classes(model)
+    points, names = _points(model, X)
+    panels = {"true": _truth(model, y, len(points), classes), "predicted": _predicted(model, X)}
+    if figure is None:
+        figure = pyplot.figure(figsize=(9, 6.5), layout="constrained")
+    axes = figure.subplot_mosaic([[*panels], ["errors", "errors"]], height_ratios=[3, 2])
+    for name, positions in panels.items():
+        _scatter(axes[name], points, names, positions)
+        axes[name].set_title(f"{name} classes")
+    _legend(axes["predicted"], classes, np.union1d(*panels.values()))
+    learning_curves(model, "error", ax=axes["errors"])
+    return figure
+
+
+def _axes(ax: Axes | None) -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _style(position: int) -> dict[str, Any]:
+    colour, marker = _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)]
+    return {"color": colour, "marker": marker, "ls": "", "ms": 5, "mec": "white", "mew": 0.3}
+
+
+def _scatter(ax: Axes, points: Array, names: Sequence[str], positions: Array) -> None:
+    for position in np.unique(positions):
+        ax.plot(*points[positions == position].T, **_style(position))
+    ax.set_xlabel(names[0], **_PLAIN)
+    ax.set_ylabel(names[1], **_PLAIN)
+
+
+def _legend(ax: Axes, classes: list[str], shown: Array) -> None:
+    """Name the classes `shown` beside the axes, unless they outnumber the styles."""
+    from matplotlib.lines import Line2D
+
+    if len(shown) > len(_COLOURS) * len(_MARKERS):
+        return
+    handles = [Line2D([], [], **_style(position)) for position in shown]
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    # The names go in afterwards: some Matplotlib versions drop one that starts with "_".
+    blank, columns = [""] * len(shown), -(-len(shown) // 19)
+    legend = ax.legend(handles, blank, title="class", ncols=columns, markerscale=1.5, **place)
+    for text, position in zip(legend.get_texts(), shown, strict=True):
+        text.set(text=classes[position], **_PLAIN)
+
+
+def _checked(model: Any) -> Model | BaseNetwork:
+    if not isinstance(model, Model | BaseNetwork):
+        raise TypeError(f"model must be a fastfc Model or Network, not {type(model).__name__}")
+    return model
+
+
+def _classes(model: Model | BaseNetwork) -> list[str]:
+    """Return the names of a classifier's classes."""
+    model = _checked(model)
+    labels: Any
+    if isinstance(model, Model):
+        labels = model.classes
+        checks.choice("for this plot, the model's task", model.task, ["classification"])
+    else:
+        labels = range(max(model.sizes[-1], 2))
+        checks.choice("for this plot, the network's output", model.output, ["sigmoid", "softmax"])
+    checks.whole("for a plot, the number of classes", len(labels), high=_MAX_CLASSES)
+    return [str(label) for label in labels]
+
+
+def _points(model: Model | BaseNetwork, X: Any) -> tuple[Array, Sequence[str]]:
+    """Return the model's two columns of `X`, and their names."""
+    if isinstance(model, Model):
+        kinds, names = model.encoding.kinds, model.encoding.names
+    else:
+        kinds, names = ["number"] * model.sizes[0], None
+    if kinds != ["number", "number"]:
+        found = " and ".join(kinds) if len(kinds) == 2 else len(kinds)
+        raise ValueError(f"this plot needs a model of two numeric columns, not {found}")
+    table = read_table(X, kinds, names)
+    points = np.array(table.values.toarray() if checks.is_sparse(X) else table.values, float)
+    if np.isnan(points).any(axis=1).all():
+        raise ValueError("X has no row with both of its values")
+    return points, table.names or ("x0", "x1")
+
+
+def _predicted(model: Model | BaseNetwork, X: Any) -> Array:
+    """Return the position of each row's predicted class."""
+    if isinstance(model, Model):
+        return model.target.positions(model.predict(X))
+    return _winners(model.predict(X))
+
+
+def _truth(model: Model | BaseNetwork, y: Any, rows: int, classes: list[str]) -> Array:
+    """Return the position of each row's true class."""
+    if isinstance(model, Model):
+        return model.target.prepare(model.target.read(y, rows))
+    y, outputs = checks.numbers("y", y), model.sizes[-1]
+    if y.shape == (rows, outputs):
+        return _winners(checks.targets(y, (rows, outputs), float, "y"))
+    if y.shape not in ((rows,), (rows, 1), (1, rows)):
+        raise ValueError(f"y must have shape {(rows,)} or {(rows, outputs)}, not {y.shape}")
+    known = np.isin(y.ravel(), range(len(classes)))
+    checks.every_row("y", known, f"hold class numbers from 0 to {len(classes) - 1}")
+    return y.ravel().astype(np.intp)
+
+
+def _winners(outputs: Array) -> Array:
+    return outputs.argmax(axis=1) if outputs.shape[1] > 1 else (outputs[:, 0] > 0.5).astype(np.intp)

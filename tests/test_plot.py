@@ -1,0 +1,184 @@
+import io
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from scipy.sparse import csr_array
+from sklearn.metrics import confusion_matrix
+
+import fastfc
+from fastfc import plot
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+X, y = fastfc.datasets.rings(200)
+Y = np.eye(2)[y]
+LABELS = np.array(["$5 to $9", r"_a\b $^{$"])
+FRAME = pd.DataFrame(X, columns=["$x$", r"$\oops$"])
+OF_ROWS = [plot.decision_regions, plot.confusion_matrix, plot.rings]
+
+
+@pytest.fixture(autouse=True)
+def headless():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def model():
+    test = FRAME[:50], LABELS[y[:50]]
+    return fastfc.train(FRAME, LABELS[y], hidden=8, epochs=3, validation=0.2, monitor=test)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return fastfc.Network((2, 8, 2)).fit(X, Y, epochs=3, monitor=(X[:50], Y[:50]))
+
+
+def curves(ax):
+    return {line.get_label(): line.get_xydata().T.tolist() for line in ax.lines}
+
+
+def test_importing_loads_no_matplotlib():
+    code = "import fastfc, sys; fastfc.plot.rings, fastfc.datasets.rings; print(*sys.modules)"
+    assert b"matplotlib" not in subprocess.check_output([sys.executable, "-c", code])
+
+
+@pytest.mark.parametrize(("metric", "ylabel"), [("loss", "loss"), ("error", "error rate")])
+def test_curves_are_the_history(model, network, metric, ylabel):
+    cases = (model, "epoch", ["train", "test", "validation"]), (network, "step", ["train", "test"])
+    for learner, unit, names in cases:
+        ax, history = plot.learning_curves(learner, metric), learner.history
+        assert curves(ax) == {name: [history[unit], history[f"{name}_{metric}"]] for name in names}
+        assert (ax.get_xlabel(), ax.get_ylabel()) == (unit, ylabel)
+
+
+def test_records_within_an_epoch_are_drawn_by_step():
+    model = fastfc.train(X, y, hidden=(), epochs=2, monitor=True, monitor_every=50)
+    assert curves(plot.learning_curves(model))["train"][0] == list(range(0, 401, 50))
+
+
+def test_without_a_monitor_a_model_has_only_its_loss():
+    model = fastfc.train(X, X[:, 0], hidden=(), epochs=2)
+    assert curves(plot.learning_curves(model)) == {"train": [[1, 2], model.history["loss"]]}
+    for learner, metric in (model, "error"), (fastfc.Network((2, 2)), "loss"):
+        with pytest.raises(ValueError, match=f"no {metric}.*monitor="):
+            plot.learning_curves(learner, metric)
+
+
+@pytest.mark.parametrize("engine", [fastfc.Network, fastfc.reference.Network])
+def test_regions_have_the_colour_of_the_class_predicted_there(engine):
+    unit = engine((2, 1))
+    unit.set_parameters([[[1], [-2]]], [[5]])
+    ax = plot.decision_regions(unit, X, y)
+    (image,) = ax.images
+    left, right, bottom, top = image.get_extent()
+    assert image.origin == "lower"
+    np.testing.assert_array_equal(X.clip([left, bottom], [right, top]), X)
+    shades = np.asarray(image.get_array())
+    across, up = np.meshgrid(*np.linspace([left, bottom], [right, top], len(shades)).T)
+    score = across - 2 * up + 5
+    for label, region in enumerate([score < -2, score > 2]):
+        np.testing.assert_array_equal(ax.lines[label].get_xydata(), X[y == label])
+        assert np.unique(shades[region], axis=0)[:, :3].tolist() == [
+            list(to_rgb(ax.lines[label].get_color()))
+        ]
+
+
+def test_a_frames_columns_are_found_by_name(model):
+    ax = plot.decision_regions(model, FRAME.iloc[:, ::-1].assign(note="text"), LABELS[y])
+    assert [ax.get_xlabel(), ax.get_ylabel()] == list(FRAME)
+    np.testing.assert_array_equal(ax.lines[0].get_xydata(), X[y == 0])
+
+
+def test_gaps_and_a_constant_column_leave_the_limits_sane(model):
+    ax = plot.decision_regions(model, [[0, 1], [0, np.nan], [0, 3]], LABELS[[0, 0, 0]])
+    assert ax.images[0].get_extent() == pytest.approx([-0.05, 0.05, 0.9, 3.1])
+
+
+def test_sparse_rows_are_drawn_like_dense_ones(network):
+    dense, sparse = (plot.decision_regions(network, rows, y) for rows in (X, csr_array(X)))
+    assert curves(dense) == curves(sparse)
+
+
+def test_confusion_counts_true_classes_by_row(model, network):
+    expected = confusion_matrix(LABELS[y], model.predict(FRAME))
+    ax = plot.confusion_matrix(model, FRAME, LABELS[y])
+    np.testing.assert_array_equal(ax.images[0].get_array(), expected)
+    written = {text.get_position(): int(text.get_text()) for text in ax.texts}
+    assert written == {(j, i): count for (i, j), count in np.ndenumerate(expected) if count}
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("predicted class", "true class")
+    expected = confusion_matrix(y, network.predict(X).argmax(axis=1))
+    for targets in y, Y, y[:, None], list(y == 1):
+        ax = plot.confusion_matrix(network, X, targets)
+        np.testing.assert_array_equal(ax.images[0].get_array(), expected)
+
+
+def test_hundreds_of_classes_stay_legible():
+    network = fastfc.Network((2, 300), output="softmax")
+    ax = plot.confusion_matrix(network, X, np.arange(200))
+    assert not ax.texts and len(ax.get_xticks()) <= 30
+    assert plot.decision_regions(network, X, np.arange(200)).get_legend() is None
+
+
+def test_rings_has_truth_and_prediction_above_the_errors(network):
+    figure = plot.rings(network, X, y)
+    left, right, below = figure.axes
+    assert left.get_position().x1 < right.get_position().x0
+    assert below.get_position().y1 < left.get_position().y0
+    for ax, classes in (left, y), (right, network.predict(X).argmax(axis=1)):
+        drawn = [line.get_xydata().tolist() for line in ax.lines]
+        assert drawn == [X[classes == label].tolist() for label in np.unique(classes)]
+    assert curves(below) == curves(plot.learning_curves(network, "error"))
+    assert all(ax.get_xlabel() and ax.get_ylabel() for ax in figure.axes)
+
+
+def test_given_axes_are_used_and_no_other_figure_opens(network):
+    figure = Figure()
+    first, second, third = figure.subplots(3)
+    assert plot.learning_curves(network, ax=first) is first
+    assert plot.decision_regions(network, X, y, ax=second) is second
+    assert plot.confusion_matrix(network, X, y, ax=third) is third
+    assert plot.rings(network, X, y, figure=(other := Figure())) is other
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("draw", OF_ROWS)
+def test_labels_and_column_names_are_plain_text(model, draw):
+    svg = io.StringIO()
+    with pyplot.rc_context({"svg.fonttype": "none"}):
+        draw(model, FRAME, LABELS[y]).figure.savefig(svg, format="svg")
+    texts = set(ElementTree.fromstring(svg.getvalue()).itertext())
+    assert texts >= {*LABELS, *([] if draw is plot.confusion_matrix else FRAME)}
+
+
+@pytest.mark.parametrize("draw", OF_ROWS)
+def test_bad_arguments_are_named_before_a_figure_opens(model, network, draw):
+    cases = [
+        ("a model", y, TypeError, "Model or Network"),
+        (fastfc.train(X, X[:, 0], epochs=1), y, ValueError, "not 'regression'"),
+        (fastfc.Network((2, 1), output="identity"), y, ValueError, "not 'identity'"),
+        (fastfc.Network((2, 4001)), y, ValueError, "at most 4,000"),
+        (network, y[1:], ValueError, "y must have shape"),
+        (network, y - 1, ValueError, "class numbers from 0 to 1"),
+        (model, ["new"] * 200, ValueError, "'new'"),
+    ]
+    for learner, labels, error, message in cases:
+        with pytest.raises(error, match=message):
+            draw(learner, X, labels)
+    assert not pyplot.get_fignums()
+
+
+def test_regions_need_two_numeric_columns():
+    with pytest.raises(ValueError, match="two numeric columns, not 3"):
+        plot.decision_regions(fastfc.Network((3, 2)), np.ones((200, 3)), y)
+    mixed = {"size": X[:, 0], "kind": LABELS[y]}
+    with pytest.raises(ValueError, match="not number and category"):
+        plot.decision_regions(fastfc.train(mixed, y, epochs=1), mixed, y)
