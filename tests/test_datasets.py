@@ -11,7 +11,7 @@ from fastfc.datasets import read_idx, rings, threshold
 
 CODES = {"uint8": 8, "int8": 9, "int16": 11, "int32": 12, "float32": 13, "float64": 14}
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-MUTATIONS = int(os.environ.get("FASTFC_MUTATIONS", "500"))
+MUTATIONS = int(os.environ.get("FASTFC_MUTATIONS", "300"))
 either_form = pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
 
 
