@@ -18,6 +18,8 @@ from .parameters import Parameters
 from .stochastic import Descent
 from .weights import Weights
 
+RECORDS = ("loss_", "loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_")
+
 
 class BaseMLP(Weights, BaseEstimator, Parameters, ABC):
     """A multi-layer perceptron with scikit-learn's interface and results."""
@@ -62,7 +64,7 @@ class BaseMLP(Weights, BaseEstimator, Parameters, ABC):
         lists = [before.get(name) or [] for name in ("loss_curve_", "validation_scores_")]
         lengths = list(map(len, lists))
         try:
-            self._solve(X, y, sample_weight, partial, classes)
+            warning = self._solve(X, y, sample_weight, partial, classes)
         except KeyboardInterrupt:
             self._write_back()
             warnings.warn("Training interrupted by user.", stacklevel=3)
@@ -75,9 +77,11 @@ class BaseMLP(Weights, BaseEstimator, Parameters, ABC):
                 raise DivergenceError(self._why_diverged()) from None
             raise
         self._write_back()
+        if warning:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _solve(self, X: Any, y: Any, sample_weight: Any, partial: bool, classes: Any) -> None:
+    def _solve(self, X: Any, y: Any, sample_weight: Any, partial: bool, classes: Any) -> str | None:
         fresh = not (self.__sklearn_is_fitted__() and (partial or self.warm_start))
         X, y = inputs.examples(self, X, y, reset=fresh, numeric=self._numeric_targets)
         Y = self._encode(y, fresh, partial, classes)
@@ -92,23 +96,14 @@ class BaseMLP(Weights, BaseEstimator, Parameters, ABC):
         if Y.shape[1] != self.n_outputs_:
             raise ValueError(f"y needs {Y.shape[1]} outputs, but the model has {self.n_outputs_}")
         if self.solver == "lbfgs":
-            lbfgs.solve(self, network, *examples)
-        elif partial:
-            Descent(self, network, examples, random).run(1)
-        elif not Descent(self, network, examples, random).run(self.max_iter):
-            warnings.warn(
-                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the "
-                "optimization hasn't converged yet.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
+            return lbfgs.solve(self, network, *examples)
+        return Descent(self, network, examples, random).run(partial)
 
     def _start(self, sizes: list[int], dtype: np.dtype, random: np.random.RandomState) -> None:
         """Forget all earlier training."""
         self._draw_weights(sizes, dtype, random)
-        for name in ("loss_", "loss_curve_", "best_loss_", "validation_scores_"):
+        for name in RECORDS:
             vars(self).pop(name, None)
-        vars(self).pop("best_validation_score_", None)
         self.n_iter_, self.t_, self._decay, self._weight_seen = 0, 0, 1.0, (0.0, 0)
 
     def _why_diverged(self) -> str:

@@ -1,11 +1,9 @@
 """The "lbfgs" solver: SciPy's optimizer on the network's gradients."""
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.exceptions import ConvergenceWarning
 
 from fastfc.engine.base import Parameters
 from fastfc.engine.checks import Array, DivergenceError, Rows
@@ -59,17 +57,16 @@ def join(parameters: Parameters) -> Array:
     return np.concatenate(parameters[0] + parameters[1], axis=None, dtype=np.float64)
 
 
-def solve(mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None) -> None:
-    """Train `network`, and record the outcome in `mlp`."""
+def solve(mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None) -> str | None:
+    """Train `network` and record the outcome in `mlp`. Return a warning if it did not converge."""
     objective = Objective(mlp, network, X, Y, weights)
     limits = {"maxiter": mlp.max_iter, "maxfun": mlp.max_fun, "gtol": mlp.tol}
     result = minimize(objective, join(objective.like), method="L-BFGS-B", jac=True, options=limits)
     network.set_parameters(*objective.split(result.x))
     mlp.n_iter_, mlp.loss_ = result.nit, float(result.fun)
-    if result.status:
-        warnings.warn(
-            f"lbfgs failed to converge after {result.nit} iteration(s) (status={result.status}):\n"
-            f"{result.message}\nRaising max_iter or max_fun, or scaling the inputs, may help.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
+    if result.success:
+        return None
+    return (
+        f"lbfgs failed to converge after {result.nit} iteration(s) (status={result.status}):\n"
+        f"{result.message}\nRaising max_iter or max_fun, or scaling the inputs, may help."
+    )

@@ -1,8 +1,9 @@
 """The constructor parameters of scikit-learn's MLPs, and their checks."""
 
 import math
+import operator
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,13 @@ class Parameters:
     max_fun: int = 15000
 
     def _check_parameters(self) -> None:
+        """Check them unless they are the very objects that passed in the last call."""
+        values, passed = _values(self), vars(self).get("_passed")
+        if passed is None or not all(map(operator.is_, values, passed)):
+            self._check_each()
+            self._passed = values
+
+    def _check_each(self) -> None:
         checks.choice("activation", self.activation, ACTIVATIONS)
         checks.choice("solver", self.solver, ("lbfgs", "sgd", "adam"))
         checks.choice("learning_rate", self.learning_rate, ("constant", "invscaling", "adaptive"))
@@ -77,6 +85,9 @@ class Parameters:
         sizes: Any = self.hidden_layer_sizes
         sizes = sizes if np.iterable(sizes) else [sizes]
         return [checks.whole("hidden_layer_sizes", size) for size in sizes]
+
+
+_values = operator.attrgetter(*(field.name for field in fields(Parameters)))
 
 
 @dataclass(eq=False, repr=False)

@@ -26,7 +26,7 @@ def step_options(mlp: "BaseMLP", rows: int) -> Options:
     size = min(200, rows) if isinstance(mlp.batch_size, str) else mlp.batch_size
     if size > rows:
         message = "Got `batch_size` less than 1 or larger than sample size."
-        warnings.warn(f"{message} It is going to be clipped", stacklevel=6)
+        warnings.warn(f"{message} It is going to be clipped", stacklevel=7)
     shared = mlp.learning_rate_init, min(size, rows)
     if mlp.solver == "adam":
         return _options(*shared, "adam", betas=(mlp.beta_1, mlp.beta_2), epsilon=mlp.epsilon)

@@ -1,11 +1,10 @@
 """The "sgd" and "adam" solvers: scikit-learn's shuffles, rate schedules and stopping rules."""
 
 import math
-import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
 from fastfc.engine.checks import Array, DivergenceError, Rows
@@ -27,7 +26,7 @@ class Descent:
         mlp: "BaseMLP",
         network: Network,
         examples: tuple[Rows, Array, Array | None],
-        random: Any,
+        random: Callable[[], np.random.RandomState],
     ) -> None:
         self.mlp, self.network, self.examples, self.random = mlp, network, examples, random
         _, Y, weights = examples
@@ -40,23 +39,31 @@ class Descent:
         if mlp.early_stopping:
             self._hold_out()
 
-    def run(self, epochs: int) -> bool:
-        """Train, and tell whether a stopping rule ended it."""
+    def run(self, partial: bool) -> str | None:
+        """Train, for one epoch if `partial`. Return a warning if training did not converge."""
+        mlp = self.mlp
         try:
-            return self._descend(epochs)
+            stopped = self._descend(1 if partial else mlp.max_iter)
         except DivergenceError:
-            if not self.mlp.early_stopping or self.mlp.best_validation_score_ == -math.inf:
+            if not mlp.early_stopping or mlp.best_validation_score_ == -math.inf:
                 raise
-            self._record(math.nan)
-            self.mlp.validation_scores_.append(math.nan)
-            message = f"Training diverged at learning_rate_init={self.mlp.learning_rate_init:g}."
-            warnings.warn(f"{message} The best earlier epoch is kept.", ConvergenceWarning, 4)
-            return True
+            if self.scored == mlp.n_iter_:
+                self._record(math.nan)
+            mlp.validation_scores_.append(math.nan)
+            rate = mlp.learning_rate_init
+            return f"Training diverged at learning_rate_init={rate:g}. Its best epoch is kept."
         finally:
-            if self.mlp.early_stopping:
+            if mlp.early_stopping:
                 self.network.set_parameters(*self.best)
+        if stopped or partial:
+            return None
+        return (
+            f"Stochastic Optimizer: Maximum iterations ({mlp.max_iter}) reached and the "
+            "optimization hasn't converged yet."
+        )
 
     def _descend(self, epochs: int) -> bool:
+        """Take epochs, and tell whether a stopping rule ended them."""
         mlp, (X, Y, weights) = self.mlp, self.examples
         options = step_options(mlp, len(self.order))
         scratch = None if weights is None else weights.copy()
@@ -105,7 +112,7 @@ class Descent:
                 f"{self.mlp.validation_fraction} holds out one row, and a score needs two"
             )
         self.held_out = X[held], Y[held], None if weights is None else weights[held]
-        self.best = self.network.get_parameters()
+        self.best, self.scored = self.network.get_parameters(), 0
 
     def _record(self, loss: float) -> None:
         mlp = self.mlp
@@ -129,6 +136,7 @@ class Descent:
         except ValueError:  # the outputs overflow
             session.fail()
         mlp.validation_scores_.append(score)
+        self.scored += 1
         self._say(f"Validation score: {score:f}")
         if score > best:
             mlp.best_validation_score_, self.best = score, self.network.get_parameters()

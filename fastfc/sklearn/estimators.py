@@ -1,0 +1,166 @@
+"""`FastFCClassifier` and `FastFCRegressor`: `fastfc.train` as an estimator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastfc.engine import checks
+from fastfc.engine.checks import Array
+from fastfc.model import Model
+from fastfc.tables.table import as_array
+from fastfc.training import train
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BaseFastFC(BaseEstimator):
+    """The options of `fastfc.train` that say how to learn, with `random_state` for its `seed`."""
+
+    hidden: Sequence[int] | int | str = "auto"
+    activation: str = "relu"
+    loss: str = "auto"
+    ensemble: int | str = "auto"
+    optimizer: str = "sgd"
+    momentum: float = 0.9
+    batch_size: int | str = 1
+    learning_rate: float | str = "auto"
+    schedule: str = "auto"
+    epochs: int | str = "auto"
+    l2: float | str = "auto"
+    clip: float | str | None = "auto"
+    dropout: float | str = "auto"
+    hidden_dropout: float = 0.0
+    validation: float | None = None
+    patience: int | None = None
+    callback: Callable[[Model], Any] | None = None
+    progress: bool | str = False
+    time_limit: float | None = None
+    dtype: DTypeLike = "float64"
+    threads: int | str = "auto"
+    random_state: Any = 0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on raw rows: frames, missing values and categories need no preparation."""
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+        X, y = _table(X), self._targets(y)
+        options = self.get_params(deep=False)
+        seed = options.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        options |= {"task": self._task(y), "seed": seed}
+        self.model_ = train(X, y, sample_weight=sample_weight, **options)
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in training."""
+        return len(self.model_.encoding.kinds)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of those columns, if they came in a frame."""
+        if self.model_.encoding.names is None:
+            raise AttributeError("feature_names_in_ needs a frame in training")
+        return np.array(self.model_.encoding.names, dtype=object)
+
+    def predict(self, X: Any) -> Array:
+        """Return a label or a value for each row, or a row of them if `y` had several columns."""
+        X = self._rows(X)
+        return self.model_.predict(X, self.threads)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _rows(self, X: Any) -> Any:
+        """Return rows to predict from. The model itself matches a frame's columns by name."""
+        if "model_" not in vars(self):
+            check_is_fitted(self)
+        X = _table(X)
+        if not hasattr(X, "columns") and X.shape[1] != self.n_features_in_:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+    def _targets(self, y: Any) -> Any:
+        return y.toarray() if checks.is_sparse(y) else as_array(y, "y")
+
+    def _task(self, y: Array) -> str:
+        return "regression"
+
+
+def _table(X: Any) -> Any:
+    """Return a frame as it is, and anything else as rows by columns, as scikit-learn insists."""
+    if hasattr(X, "columns"):
+        return X
+    X = X if checks.is_sparse(X) else as_array(X, "X")
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":  # callers expect its words for these
+        check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
+    return X
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FastFCClassifier(ClassifierMixin, BaseFastFC):
+    """`fastfc.train` for labels, one or several a row. It takes the options of `train`.
+
+    Attributes:
+        model_: the `fastfc.Model`, with its `history`, `save` and `to_onnx`.
+    """
+
+    output: str = "auto"
+    multiclass: str = "joint"
+    label_smoothing: float | str = "auto"
+    class_weight: Mapping[Any, float] | str | None = None
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return self.model_.classes
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return probabilities, with a column for each of `classes_`."""
+        X = self._rows(X)
+        return self.model_.predict_proba(X, self.threads)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _targets(self, y: Any) -> Any:
+        y = super()._targets(y)
+        if y.dtype.kind == "f" and np.isfinite(y).all():  # `train` names a row that is not
+            check_classification_targets(y)
+        return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+    def _task(self, y: Array) -> str:
+        return "multilabel" if y.ndim == 2 and len(y) > 1 else "classification"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FastFCRegressor(RegressorMixin, BaseFastFC):
+    """`fastfc.train` for one or more real targets. It takes the options of `train`.
+
+    Attributes:
+        model_: the `fastfc.Model`, with its `history`, `save` and `to_onnx`.
+    """
+
+    quantile: float = 0.5
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

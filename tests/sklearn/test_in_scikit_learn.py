@@ -1,0 +1,128 @@
+"""All four estimators inside scikit-learn's tools, and the two that wrap `train` on raw frames."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastfc
+from fastfc.sklearn import FastFCClassifier, FastFCRegressor, MLPClassifier, MLPRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(200, 3))
+VALUES = 2 * X[:, 1]
+LABELS = np.where(VALUES > 0, "up", "down")
+COLUMNS = {
+    "size": np.where(RANDOM.random(200) < 0.1, np.nan, X[:, 0]),
+    "colour": np.where(VALUES > 0, "red", "blue").tolist(),
+}
+MLP_OPTIONS = {"hidden_layer_sizes": 16, "learning_rate_init": 0.03, "random_state": 0}
+ESTIMATORS = [
+    MLPClassifier(**MLP_OPTIONS),
+    MLPRegressor(**MLP_OPTIONS),
+    FastFCClassifier(hidden=16),
+    FastFCRegressor(hidden=16),
+]
+every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+
+
+def target(estimator):
+    return LABELS if is_classifier(estimator) else VALUES
+
+
+@every_estimator
+def test_grid_search_over_a_pipeline_in_two_processes(estimator):
+    name = "alpha" if hasattr(estimator, "alpha") else "l2"
+    grid = {f"{type(estimator).__name__.lower()}__{name}": [0.0, 1.0]}
+    pipeline = make_pipeline(StandardScaler(), estimator)
+    serial, parallel = (
+        GridSearchCV(pipeline, grid, cv=2, n_jobs=jobs, error_score="raise").fit(
+            X, target(estimator)
+        )
+        for jobs in (1, 2)
+    )
+    assert_array_equal(*(search.cv_results_["mean_test_score"] for search in (serial, parallel)))
+    assert parallel.best_score_ > 0.9
+
+
+@every_estimator
+def test_permutation_importance_clone_and_pickle(estimator):
+    y = target(estimator)
+    fitted = clone(estimator).fit(X, y)
+    assert permutation_importance(fitted, X, y, random_state=0).importances_mean.argmax() == 1
+    for twin in (pickle.loads(pickle.dumps(fitted)), clone(fitted).fit(X, y)):
+        assert_array_equal(twin.predict(X), fitted.predict(X))
+
+
+@every_estimator
+def test_sample_weights_are_routed(estimator):
+    y, weights = target(estimator), 1 + abs(X[:, 0])
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(clone(estimator).set_fit_request(sample_weight=True))
+        routed.fit(X, y, sample_weight=weights)
+    method = "predict_proba" if is_classifier(estimator) else "predict"
+    direct = clone(estimator).fit(X, y, weights)
+    assert_array_equal(getattr(routed, method)(X), getattr(direct, method)(X))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[::2])
+def test_calibration(estimator):
+    calibrated = CalibratedClassifierCV(estimator, cv=2).fit(X, LABELS)
+    assert calibrated.score(X, LABELS) > 0.9
+    assert_allclose(calibrated.predict_proba(X).sum(axis=1), 1)
+
+
+def test_options_are_those_of_train():
+    wanted = {name: p.default for name, p in inspect.signature(fastfc.train).parameters.items()}
+    ours = FastFCClassifier().get_params() | FastFCRegressor().get_params()
+    assert (ours.pop("random_state"), ours.pop("progress")) == (wanted["seed"], False)
+    assert ours.items() <= wanted.items()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_raw_frames_give_the_model_of_train(frame):
+    rows = frame(COLUMNS)
+    fitted = FastFCClassifier(hidden=8, epochs=5, random_state=3).fit(rows, LABELS)
+    model = fastfc.train(rows, LABELS, hidden=8, epochs=5, seed=3)
+    reordered = frame(dict(reversed(COLUMNS.items())))
+    assert_array_equal(fitted.predict_proba(reordered), model.predict_proba(rows))
+    assert fitted.feature_names_in_.tolist() == ["size", "colour"]
+    assert fitted.classes_.tolist() == ["down", "up"]
+
+
+@pytest.mark.parametrize("dtype", ["category", "string", object])
+def test_cross_validation_on_categories(dtype):
+    rows, y = pd.DataFrame(COLUMNS).astype({"colour": dtype}), pd.Series(LABELS, dtype=dtype)
+    scores = cross_val_score(FastFCClassifier(hidden=8), rows, y, cv=2, scoring="roc_auc")
+    assert scores.min() == 1
+
+
+def test_the_class_decides_the_task():
+    whole = np.rint(X[:, 1]).astype(int) * 7
+    assert FastFCClassifier(epochs=1).fit(X, whole).model_.task == "classification"
+    assert FastFCRegressor(epochs=1).fit(X, whole).model_.task == "regression"
+    assert FastFCClassifier(epochs=1).fit(X, X > 0).predict(X).shape == X.shape
+    with pytest.raises(ValueError, match="continuous"):
+        FastFCClassifier().fit(X, VALUES)
+
+
+def test_random_state_may_be_a_generator_or_none():
+    def predictions(state):
+        return FastFCRegressor(epochs=1, random_state=state).fit(X, VALUES).predict(X)
+
+    assert_array_equal(predictions(np.random.RandomState(1)), predictions(np.random.RandomState(1)))
+    assert not np.array_equal(predictions(None), predictions(None))
