@@ -15,6 +15,8 @@ from setuptools.command.build_ext import build_ext
 ENGINE = "fastfc.engine._loop"
 # CFLAGS replaces Python's own flags, -O3 among them. The kernels fuse multiply-adds themselves.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
+# Reading two fields as one vector, just after they were written singly, stalls the pipeline.
+FLAGS += ["-fno-tree-slp-vectorize"]
 ISAS = {"baseline": []}
 if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
     ISAS["avx2"] = ["-mavx2", "-mfma"]

@@ -35,14 +35,23 @@ typedef struct {
     bool nesterov;
     double beta1, beta2; /* beta1 is also the momentum */
     double rate, epsilon;
-    double scale, penalty; /* gradient = scale * sum over rows + penalty * weight */
-    double keep;           /* the share of a weight that decoupled decay leaves */
+    double penalty; /* the gradient gains penalty * weight */
+    double keep;    /* the share of a weight that decoupled decay leaves */
     char *parameters, *first, *second;
     char *sums; /* gradients of the batch's earlier rows, cleared on use; or NULL */
 } Rule;
 
+/* The last layer: from the scores scale * scores + bias to outputs or, if there are targets, to
+ * each row's loss and gain times its deltas. */
 typedef struct {
-    ptrdiff_t item_bytes;
+    int head;
+    double quantile, scale, gain;
+    const Matrix *scores, *bias, *targets, *to;
+    double *losses;
+} Finish;
+
+typedef struct {
+    ptrdiff_t item_bytes, strip_columns;
 
     /* rows.h */
     bool (*stage)(const Matrix *to, Span rows, const char *from, const int64_t *order);
@@ -52,26 +61,27 @@ typedef struct {
     void (*compress)(Sparse *to, const Matrix *m, ptrdiff_t row);
     double (*square)(const Matrix *m, ptrdiff_t row);
     void (*rescale)(const Matrix *m, Span rows, double factor);
-    void (*commit)(const Matrix *delta, ptrdiff_t row, const Matrix *bias, double to_bias,
-                   double to_delta);
+    void (*add_row)(const Matrix *to, const Matrix *m, ptrdiff_t row, double factor);
 
     /* activations.h and losses.h */
     void (*activate)(int activation, const Matrix *z, const Matrix *slope, Span rows,
                      const Matrix *bias, double scale);
     void (*chain)(const Matrix *delta, const Matrix *slope, Span rows, double scale);
-    void (*respond)(int head, const Matrix *z, Span rows);
-    void (*compare)(int head, const Matrix *z, const Matrix *y, const Matrix *delta, Span rows,
-                    double quantile, double *losses);
+    void (*finish)(const Finish *f, Span rows);
 
     /* products.h, dots.h and rules.h */
     void (*multiply)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add);
     void (*add_outer)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
-    void (*dots)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Sparse *only);
+    void (*dots)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
+    void (*transpose)(const Matrix *to, const Matrix *from);
     void (*descend)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule);
 
     /* sweeps.h */
     void (*update_and_multiply)(const Matrix *z, const Matrix *a, const Matrix *w,
                                 const Matrix *delta, ptrdiff_t row);
+    void (*strip_dots)(const Matrix *strips, const char *delta, const Matrix *w, const Sparse *only);
+    void (*chain_strips)(char *delta, const Matrix *strips, const char *slope, double scale,
+                         const Sparse *only);
     void (*sparse_multiply)(char *z, const Sparse *a, const Matrix *w, bool transposed);
     void (*sparse_add_outer)(char *delta, const Sparse *a, const Matrix *w, bool transposed);
 

@@ -3,35 +3,9 @@
 /* In the order of HEADS in fastfc/engine/options.py. */
 enum { SOFTMAX, SIGMOID_SQUARED, SIGMOID_ENTROPY, SQUARED, ABSOLUTE, QUANTILE, POISSON, HEADS };
 
-/* A row of scores, and for softmax what its outputs share. */
-typedef struct {
-    const vec *z;
-    ptrdiff_t last;
-    ivec used; /* the lanes of the last vector that are not padding */
-    vec largest, total;
-} Scores;
-
-INLINE vec unpadded(const Scores *s, ptrdiff_t j, vec x, real padding) {
-    return j < s->last ? x : where(s->used, x, splat(padding));
-}
-
-/* Writes a row's outputs to a. Softmax's are still to be divided by the total. */
-INLINE Scores link(int head, const Matrix *z, ptrdiff_t row, vec *a) {
-    ptrdiff_t last = vectors_in(z->columns) - 1;
-    Scores s = {(vec *)row_of(z, row), last, first_lanes(z->columns - last * LANES), {0}, {0}};
-    if (head == SOFTMAX) {
-        s.largest = unpadded(&s, last, s.z[last], -INFINITY);
-        for (ptrdiff_t j = 0; j < last; j++) s.largest = at_least(s.z[j], s.largest);
-        s.largest = largest_lane(s.largest);
-    }
-    for (ptrdiff_t j = 0; j <= last; j++) {
-        vec output = s.z[j];
-        if (head == SOFTMAX || head == POISSON) output = exponential(output - s.largest);
-        if (head == SIGMOID_SQUARED || head == SIGMOID_ENTROPY) output = sigmoid(output);
-        s.total += a[j] = unpadded(&s, j, output, 0);
-    }
-    s.total = head == SOFTMAX ? sum_lanes(s.total, 1) : splat(1);
-    return s;
+INLINE vec link(int head, vec z) {
+    if (head == SOFTMAX || head == POISSON) return exponential(z);
+    return head == SIGMOID_SQUARED || head == SIGMOID_ENTROPY ? sigmoid(z) : z;
 }
 
 typedef struct {
@@ -47,7 +21,7 @@ INLINE Verdict judge(int head, vec z, vec a, vec y, vec quantile, vec log_total)
     case SIGMOID_SQUARED:
         return (Verdict){error * error / 2, error * multiply_add(-a, a, a)};
     case SIGMOID_ENTROPY: /* log(1 + e^-|z|) is -log of the likelier side's probability */
-        return (Verdict){at_least(z, zero) - y * z + logarithm(1 / at_least(a, 1 - a)), error};
+        return (Verdict){at_least(z, zero) - y * z + logarithm(1 / at_least(a, 1 - a)) + 0 * a, error};
     case ABSOLUTE:
         delta = where(error > 0, splat(1), where(error < 0, splat(-1), zero));
         return (Verdict){error * delta, delta};
@@ -61,38 +35,83 @@ INLINE Verdict judge(int head, vec z, vec a, vec y, vec quantile, vec log_total)
     }
 }
 
-INLINE void respond_rows(int number, const Matrix *z, Span rows) {
-    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
-        vec *a = (vec *)row_of(z, row);
-        Scores s = link(number - 1, z, row, a);
-        if (number - 1 == SOFTMAX)
-            for (ptrdiff_t j = 0; j <= s.last; j++) a[j] /= s.total;
+/* A row's work is one long chain of dependent instructions, so a few rows go through each of its
+ * three stages together, and overlap. */
+enum { ROWS_TOGETHER = 16 };
+
+/* z = scale * z + bias, less the largest for softmax. The last vector uses only some lanes. */
+INLINE void shift_scores(int head, vec *z, const vec *bias, vec scale, ptrdiff_t last, ivec used) {
+    for (ptrdiff_t j = 0; j <= last; j++) z[j] = multiply_add(z[j], scale, bias[j]);
+    if (head != SOFTMAX) return;
+    vec largest = where(used, z[last], splat(-INFINITY));
+    for (ptrdiff_t j = 0; j < last; j++) largest = at_least(z[j], largest);
+    largest = largest_lane(largest);
+    for (ptrdiff_t j = 0; j <= last; j++) z[j] -= largest;
+}
+
+/* Writes the outputs, and returns what they are still to be divided by. */
+INLINE vec link_scores(int head, vec *a, const vec *z, ptrdiff_t last, ivec used) {
+    vec total = a[last] = where(used, link(head, z[last]), splat(0));
+    for (ptrdiff_t j = 0; j < last; j++) total += a[j] = link(head, z[j]);
+    return head == SOFTMAX ? sum_lanes(total, 1) : splat(1);
+}
+
+/* Turns outputs into deltas, and returns the loss. In the padding, outputs and targets are zero. */
+INLINE real judge_outputs(int head, const Finish *f, vec *a, const vec *z, const vec *y, vec total,
+                          ptrdiff_t last) {
+    vec loss = {0}, log_total = head == SOFTMAX ? logarithm(total) : splat(0), share = 1 / total;
+    for (ptrdiff_t j = 0; j <= last; j++) {
+        Verdict v = judge(head, z[j], a[j] * share, y[j], splat(f->quantile), log_total);
+        a[j] = v.delta * (real)f->gain;
+        loss = j ? loss + v.loss : v.loss;
     }
+    return sum_lanes(loss, 1)[0];
 }
 
-/* Turns scores into outputs, in place. */
-static void respond(int head, const Matrix *z, Span rows) {
-    WITH_CONSTANT(respond_rows, head + 1, HEADS, z, rows)
-}
-
-INLINE void compare_rows(int number, const Matrix *z, const Matrix *y, const Matrix *delta,
-                         Span rows, vec quantile, double *losses) {
-    int head = number - 1;
-    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
-        vec *d = (vec *)row_of(delta, row), *target = (vec *)row_of(y, row), loss = {0};
-        Scores s = link(head, z, row, d);
-        vec log_total = head == SOFTMAX ? logarithm(s.total) : splat(0);
-        for (ptrdiff_t j = 0; j <= s.last; j++) {
-            Verdict v = judge(head, s.z[j] - s.largest, d[j] / s.total, target[j], quantile, log_total);
-            d[j] = v.delta; /* zero in the padding, where output and target both are */
-            loss += v.loss + v.delta * 0; /* a NaN anywhere must reach the loss */
+INLINE void finish_rows(int head, const Finish f, Span rows, ptrdiff_t last) {
+    const Matrix z = *f.scores, a = *f.to, y = f.targets ? *f.targets : z;
+    const vec *bias = (const vec *)f.bias->data;
+    ivec used = first_lanes(z.columns - last * LANES);
+    vec totals[ROWS_TOGETHER];
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row += ROWS_TOGETHER) {
+        ptrdiff_t count = smaller(ROWS_TOGETHER, rows.first + rows.count - row);
+        for (ptrdiff_t i = 0; i < count; i++)
+            shift_scores(head, vectors_of(&z, row + i), bias, splat(f.scale), last, used);
+        for (ptrdiff_t i = 0; i < count; i++)
+            totals[i] = link_scores(head, vectors_of(&a, row + i), vectors_of(&z, row + i), last, used);
+        for (ptrdiff_t i = 0; i < count; i++) {
+            vec *outputs = vectors_of(&a, row + i), total = head == SOFTMAX ? totals[i] : splat(1);
+            if (f.targets)
+                f.losses[row + i] = judge_outputs(head, &f, outputs, vectors_of(&z, row + i),
+                                                  vectors_of(&y, row + i), total, last);
+            else if (head == SOFTMAX)
+                for (ptrdiff_t j = 0; j <= last; j++) outputs[j] /= total;
         }
-        losses[row] = sum_lanes(loss, 1)[0];
     }
 }
 
-/* Writes each row's loss, and the output deltas. */
-static void compare(int head, const Matrix *z, const Matrix *y, const Matrix *delta, Span rows,
-                    double quantile, double *losses) {
-    WITH_CONSTANT(compare_rows, head + 1, HEADS, z, y, delta, rows, splat(quantile), losses)
+/* Per-sample SGD waits for its one short row, so that row stays in registers. */
+INLINE void finish_one(int head, const Finish *f, ptrdiff_t row) {
+    vec z = *vectors_of(f->scores, row), a;
+    ivec used = first_lanes(f->scores->columns);
+    shift_scores(head, &z, vectors_of(f->bias, 0), splat(f->scale), 0, used);
+    vec total = link_scores(head, &a, &z, 0, used);
+    f->losses[row] = judge_outputs(head, f, &a, &z, vectors_of(f->targets, row), total, 0);
+    *vectors_of(f->to, row) = a;
+}
+
+INLINE void finish_as(int number, bool one, const Finish *f, Span rows) {
+    ptrdiff_t last = vectors_in(f->scores->columns) - 1;
+    if (one) finish_one(number - 1, f, rows.first);
+    else if (last == 0) finish_rows(number - 1, *f, rows, 0);
+    else finish_rows(number - 1, *f, rows, last);
+}
+
+NOINLINE void finish_many(const Finish *f, Span rows) {
+    WITH_CONSTANT(finish_as, f->head + 1, HEADS, false, f, rows)
+}
+
+static void finish(const Finish *f, Span rows) {
+    if (rows.count > 1 || f->scores->columns > LANES || !f->targets) finish_many(f, rows);
+    else WITH_CONSTANT(finish_as, f->head + 1, HEADS, true, f, rows)
 }

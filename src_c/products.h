@@ -25,8 +25,10 @@ INLINE void tile_of(int vectors, int rows, const Tile *t) {
     const char *a = t->a, *b = t->b;
     ptrdiff_t c_row = t->c_row, a_row = t->a_row, a_step = t->a_step, b_step = t->b_step;
     UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < vectors; j++)
-            sums[i][j] = t->add ? ((vec *)(c + i * c_row))[j] : splat(0);
+        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
+    if (t->add)
+        UNROLL for (int i = 0; i < rows; i++)
+            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = ((vec *)(c + i * c_row))[j];
     for (ptrdiff_t k = t->depth; k > 0; k--, a += a_step, b += b_step) {
         UNROLL for (int j = 0; j < vectors; j++) row[j] = ((const vec *)b)[j];
         UNROLL for (int i = 0; i < rows; i++) {
@@ -34,6 +36,8 @@ INLINE void tile_of(int vectors, int rows, const Tile *t) {
             UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(x, row[j], sums[i][j]);
         }
     }
+    /* Hidden, or the compiler keeps every address in c on the stack across the loop. */
+    __asm__("" : "+r"(c));
     UNROLL for (int i = 0; i < rows; i++)
         UNROLL for (int j = 0; j < vectors; j++) ((vec *)(c + i * c_row))[j] = sums[i][j];
 }
@@ -51,12 +55,11 @@ INLINE ptrdiff_t next_piece(ptrdiff_t left, ptrdiff_t most) {
     return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
 }
 
-/* Covers some rows of c with tiles, a panel at a time. With a rule, the product is a gradient:
- * each tile of it is applied to c while it is at hand. */
-INLINE void cover(const Matrix *c, const Matrix *b, Span rows, Tile whole, const Rule *rule) {
-    vec gradient[TILE_ROWS][TILE_VECTORS];
+/* Covers some rows of c with tiles, a panel at a time. In a descent, the product is a gradient
+ * to apply to c. */
+INLINE void cover(const Matrix *c, const Matrix *b, Span rows, Tile whole, const Descent *d) {
+    vec gradient[TILE_ROWS * TILE_VECTORS];
     Tile t = whole;
-    t.c_row = rule ? (ptrdiff_t)sizeof gradient[0] : c->row_step;
     ptrdiff_t vectors = vectors_in(c->columns), end = rows.first + rows.count;
     for (ptrdiff_t panel = 0; panel < vectors; panel += PANEL_VECTORS) {
         for (ptrdiff_t i = rows.first, height; i < end; i += height) {
@@ -65,10 +68,11 @@ INLINE void cover(const Matrix *c, const Matrix *b, Span rows, Tile whole, const
             for (ptrdiff_t j = panel; j < smaller(vectors, panel + PANEL_VECTORS); j += TILE_VECTORS) {
                 int width = smaller(TILE_VECTORS, vectors - j);
                 char *place = row_of(c, i) + offset_of(j, c->panel_step);
-                t.c = rule ? (char *)gradient : place;
                 t.b = whole.b + offset_of(j, b->panel_step);
+                t.c = d ? (char *)gradient : place;
+                t.c_row = d ? width * VECTOR_BYTES : c->row_step;
                 tile(height, width, &t);
-                if (rule) follow(rule, place, c->row_step, gradient[0], TILE_VECTORS, height, width);
+                if (d) follow(d, &(Matrix){place, height, width * LANES, c->row_step, 0}, gradient);
             }
         }
     }
@@ -94,12 +98,12 @@ static void multiply(const Matrix *c, const Matrix *a, const Matrix *b, Span row
     else sweep(MULTIPLY, s, b);
 }
 
-NOINLINE void outer_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule) {
+NOINLINE void outer_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Descent *d) {
     Tile t = {.a = row_of(a, rows.first), .a_row = REAL_BYTES, .a_step = a->row_step,
-              .b = row_of(b, rows.first), .b_step = b->row_step, .depth = rows.count, .add = !rule};
+              .b = row_of(b, rows.first), .b_step = b->row_step, .depth = rows.count, .add = !d};
     ptrdiff_t block = ROW_BLOCK * DEPTH_BLOCK / (rows.count + 1) / TILE_ROWS * TILE_ROWS + TILE_ROWS;
     for (ptrdiff_t i = 0; i < c->rows; i += block)
-        cover(c, b, (Span){i, smaller(block, c->rows - i)}, t, rule);
+        cover(c, b, (Span){i, smaller(block, c->rows - i)}, t, d);
 }
 
 /* c += a[rows]^T b[rows] */
@@ -111,7 +115,8 @@ static void add_outer(const Matrix *c, const Matrix *a, const Matrix *b, Span ro
 
 /* One step of the rule on c, whose gradient is a[rows]^T b[rows]. */
 static void descend(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule) {
-    outer_many(c, a, b, rows, rule);
+    Descent d = start_descent(rule);
+    outer_many(c, a, b, rows, &d);
 }
 
 static double multiply_adds(ptrdiff_t rounds) {

@@ -87,13 +87,9 @@ static void rescale(const Matrix *matrix, Span rows, double factor) {
             *(vec *)(row_of(&m, row) + offset_of(j, m.panel_step)) *= (real)factor;
 }
 
-/* bias += to_bias * delta, then delta *= to_delta: all that a step does at once. */
-static void commit(const Matrix *delta, ptrdiff_t row, const Matrix *bias, double to_bias,
-                   double to_delta) {
-    vec *d = (vec *)row_of(delta, row), *b = (vec *)bias->data;
-    for (ptrdiff_t j = 0, vectors = vectors_in(delta->columns); j < vectors; j++) {
-        vec old = d[j];
-        d[j] = old * (real)to_delta;
-        b[j] = multiply_add(old, splat(to_bias), b[j]);
-    }
+/* to += factor * m[row] */
+static void add_row(const Matrix *to, const Matrix *m, ptrdiff_t row, double factor) {
+    vec *x = vectors_of(m, row), *sum = vectors_of(to, 0);
+    for (ptrdiff_t j = 0, vectors = vectors_in(m->columns); j < vectors; j++)
+        sum[j] = multiply_add(x[j], splat(factor), sum[j]);
 }

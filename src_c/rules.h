@@ -1,40 +1,49 @@
-/* Update rules, applied to a tile of weights as soon as its gradient is finished. */
+/* Update rules, applied to each tile of a gradient as soon as it is finished. */
 
 /* In the order of OPTIMIZERS in fastfc/engine/options.py. */
 enum { SGD, MOMENTUM, ADAM, OPTIMIZERS };
 
-/* The direction of the step for gradient g. Adam's bias corrections come in rate and epsilon. */
-INLINE vec direction(int optimizer, const Rule *r, vec g, ptrdiff_t offset) {
-    if (optimizer == SGD) return g;
-    vec *first = (vec *)(r->first + offset), beta1 = splat(r->beta1);
-    if (optimizer == MOMENTUM) {
-        *first = multiply_add(beta1, *first, g);
-        return r->nesterov ? multiply_add(beta1, *first, g) : *first;
-    }
-    vec *second = (vec *)(r->second + offset);
-    vec m = *first = multiply_add(beta1, *first, (real)(1 - r->beta1) * g);
-    vec v = *second = multiply_add(splat(r->beta2), *second, (real)(1 - r->beta2) * g * g);
-    return m / (square_root(v) + (real)r->epsilon);
+/* A rule with its numbers as vectors. */
+typedef struct {
+    vec penalty, keep, rate, epsilon, beta1, rest1, rest2;
+    Rule rule;
+} Descent;
+
+INLINE Descent start_descent(const Rule *r) {
+    return (Descent){splat(r->penalty), splat(r->keep),      splat(r->rate),      splat(r->epsilon),
+                     splat(r->beta1),   splat(1 - r->beta1), splat(1 - r->beta2), *r};
 }
 
-INLINE void follow_as(int number, const Rule r, char *weights, ptrdiff_t row_step,
-                      const vec *gradient, int stride, int rows, int vectors) {
-    for (int i = 0; i < rows; i++) {
-        for (int j = 0; j < vectors; j++) {
-            vec *w = (vec *)(weights + i * row_step) + j, g = gradient[i * stride + j], old = *w;
-            ptrdiff_t offset = (char *)w - r.parameters;
-            if (r.sums) {
-                g += load(r.sums + offset);
-                store(r.sums + offset, splat(0));
+/* The direction of the step for gradient g. Adam's bias corrections come in rate and epsilon. */
+INLINE vec direction(int optimizer, const Descent *d, vec g, ptrdiff_t offset) {
+    if (optimizer == SGD) return g;
+    vec *first = (vec *)(d->rule.first + offset);
+    if (optimizer == MOMENTUM) {
+        *first = multiply_add(d->beta1, *first, g);
+        return d->rule.nesterov ? multiply_add(d->beta1, *first, g) : *first;
+    }
+    vec *second = (vec *)(d->rule.second + offset);
+    vec m = *first = multiply_add(d->rest1, g - *first, *first);
+    vec v = *second = multiply_add(d->rest2, multiply_add(g, g, -*second), *second);
+    return m / (square_root(v) + d->epsilon);
+}
+
+INLINE void follow_as(int number, const Descent d, const Matrix *tile, const vec *gradient) {
+    ptrdiff_t first = tile->data - d.rule.parameters, row_step = tile->row_step;
+    for (ptrdiff_t i = 0, rows = tile->rows, width = tile->columns * REAL_BYTES; i < rows; i++) {
+        for (ptrdiff_t at = first + i * row_step, end = at + width; at < end; at += VECTOR_BYTES) {
+            vec *w = (vec *)(d.rule.parameters + at), old = *w, g = *gradient++;
+            if (d.rule.sums) {
+                g += load(d.rule.sums + at);
+                store(d.rule.sums + at, splat(0));
             }
-            g = multiply_add(splat(r.penalty), old, (real)r.scale * g);
-            *w = multiply_add(splat(-r.rate), direction(number - 1, &r, g, offset), (real)r.keep * old);
+            vec step = direction(number - 1, &d, multiply_add(d.penalty, old, g), at);
+            *w = multiply_add(-d.rate, step, d.keep * old);
         }
     }
 }
 
-INLINE void follow(const Rule *rule, char *weights, ptrdiff_t row_step, const vec *gradient,
-                   int stride, int rows, int vectors) {
-    WITH_CONSTANT(follow_as, rule->optimizer + 1, OPTIMIZERS, *rule, weights, row_step, gradient,
-                  stride, rows, vectors)
+/* Updates a tile of the parameters, whole vectors wide, given its gradient. */
+INLINE void follow(const Descent *d, const Matrix *tile, const vec *gradient) {
+    WITH_CONSTANT(follow_as, d->rule.optimizer + 1, OPTIMIZERS, *d, tile, gradient)
 }

@@ -1,4 +1,5 @@
 /* The vector vocabulary: the only file of the kernels that knows an instruction set or a dtype. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -60,6 +61,7 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REA
 INLINE ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 INLINE ptrdiff_t vectors_in(ptrdiff_t columns) { return (size_t)(columns + LANES - 1) / LANES; }
 INLINE char *row_of(const Matrix *m, ptrdiff_t row) { return m->data + row * m->row_step; }
+INLINE vec *vectors_of(const Matrix *m, ptrdiff_t row) { return (vec *)row_of(m, row); }
 
 /* Bytes from the start of a row to one of its vectors. */
 INLINE ptrdiff_t offset_of(size_t vector, ptrdiff_t panel_step) {
@@ -107,15 +109,37 @@ INLINE vec multiply_add(vec a, vec b, vec c) {
 #if defined(X86)
 INLINE vec at_least(vec x, vec low) { return X86(max)(low, x); }
 INLINE vec at_most(vec x, vec high) { return X86(min)(high, x); }
-INLINE vec square_root(vec x) { return X86(sqrt)(x); }
 #else
 INLINE vec at_least(vec x, vec low) { return where(x < low, low, x); }
 INLINE vec at_most(vec x, vec high) { return where(x > high, high, x); }
+#endif
+
 INLINE vec square_root(vec x) {
+#if defined(__AVX512F__)
+    /* Newton's steps from a 14-bit estimate leave the divider, Adam's bottleneck, free. */
+    vec estimate = X86(rsqrt14)(at_least(x, splat(BY_DTYPE(DBL_MIN, FLT_MIN))));
+    vec root = x * estimate, half = estimate / 2;
+#if REAL_BYTES == 8
+    vec error = multiply_add(-root, half, splat(0.5));
+    root = multiply_add(root, error, root);
+    half = multiply_add(half, error, half);
+#endif
+    return multiply_add(multiply_add(-root, root, x), half, root);
+#elif defined(X86)
+    return X86(sqrt)(x);
+#else
     UNROLL for (int lane = 0; lane < LANES; lane++) x[lane] = BY_DTYPE(sqrt, sqrtf)(x[lane]);
     return x;
-}
 #endif
+}
+
+/* Keeps the compiler from loading x again for each use. */
+INLINE vec in_register(vec x) {
+#if defined(X86)
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
 
 /* The first count lanes, for the ends of the caller's rows, which have no padding. */
 #if defined(__AVX512F__)
@@ -166,6 +190,24 @@ INLINE vec sum_lanes(vec x, int stride) {
     UNROLL for (int level = 3; level >= 0; level--)
         if (stride << level < LANES) x += swap_lanes(x, stride << level);
     return x;
+}
+
+/* Swaps the lanes of a whose number has this bit with the lanes of b whose number has not. */
+INLINE void exchange(vec *a, vec *b, int bit) {
+    ivec lanes = lane_numbers(), from = (ivec)((lanes & bit) != 0) & LANES;
+    vec low = shuffle(*a, *b, (lanes & ~bit) + from);
+    *b = shuffle(*a, *b, (lanes | bit) + from);
+    *a = low;
+}
+
+/* In each lane, the total of x[lane % count], where count is a power of two. Overwrites x. */
+INLINE vec sum_each(vec *x, int count) {
+    UNROLL for (int level = 0; level < 4; level++)
+        UNROLL for (int i = 0; i < count >> (level + 1); i++) {
+            exchange(&x[2 * i], &x[2 * i + 1], 1 << level);
+            x[i] = x[2 * i] + x[2 * i + 1];
+        }
+    return sum_lanes(x[0], count);
 }
 
 INLINE vec largest_lane(vec x) {

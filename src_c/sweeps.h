@@ -1,5 +1,8 @@
 /* One sample against a matrix, in one pass over it, with the outputs held in registers. */
 
+/* A strip is the columns whose vectors fit in registers together. */
+enum { STRIP_VECTORS = 8 };
+
 enum { MULTIPLY = 1, UPDATE = 2, INDEXED = 4, ADD = 8 };
 
 /* Over the rows i of w, or those in index: w[i] += u[i] * delta if UPDATE, and then
@@ -15,7 +18,7 @@ typedef struct {
 INLINE void sweep_vectors(int vectors, int mode, Sweep s, const Matrix *w, ptrdiff_t first) {
     ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
     char *start = w->data + offset_of(first, panel_step);
-    vec z[8], delta[8];
+    vec z[STRIP_VECTORS], delta[STRIP_VECTORS];
     UNROLL for (int j = 0; j < vectors; j++) {
         z[j] = mode & ADD ? s.z[first + j] : splat(0);
         delta[j] = mode & UPDATE ? s.delta[first + j] : splat(0);
@@ -33,7 +36,7 @@ INLINE void sweep_vectors(int vectors, int mode, Sweep s, const Matrix *w, ptrdi
 }
 
 INLINE void sweep(int mode, Sweep s, const Matrix *w) {
-    int most = mode & MULTIPLY && mode & UPDATE ? REGISTERS / 4 : 8;
+    int most = mode & MULTIPLY && mode & UPDATE ? REGISTERS / 4 : STRIP_VECTORS;
     for (ptrdiff_t first = 0, vectors = vectors_in(w->columns); first < vectors; first += most)
         WITH_CONSTANT(sweep_vectors, smaller(most, vectors - first), most, mode, s, w, first)
 }
@@ -44,6 +47,57 @@ static void update_and_multiply(const Matrix *z, const Matrix *a, const Matrix *
     Sweep s = {.x = (real *)row_of(a, row), .z = (vec *)row_of(z, row), .count = w->rows,
                .u = (real *)row_of(a, row - 1), .delta = (vec *)row_of(delta, row - 1)};
     sweep(UPDATE | MULTIPLY, s, w);
+}
+
+INLINE void strip_dots_of(int vectors, vec *to, const vec *delta, const char *start,
+                          const Matrix *w, const int32_t *index, ptrdiff_t count) {
+    ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
+    vec d[STRIP_VECTORS], sums[LANES];
+    UNROLL for (int j = 0; j < vectors; j++) d[j] = delta[j];
+    for (ptrdiff_t group = vectors_in(count) - 1; group >= 0; group--) {
+        ptrdiff_t rows = count - group * LANES;
+        UNROLL for (int lane = LANES - 1; lane >= 0; lane--) {
+            sums[lane] = splat(0);
+            if (lane >= rows) continue;
+            ptrdiff_t i = group * LANES + lane;
+            const char *row = start + (index ? index[i] : i) * row_step;
+            sums[lane] = d[vectors - 1] * load(row + offset_of(vectors - 1, panel_step));
+            UNROLL for (int j = vectors - 2; j >= 0; j--)
+                sums[lane] = multiply_add(d[j], load(row + offset_of(j, panel_step)), sums[lane]);
+        }
+        to[group] = sum_each(sums, LANES);
+    }
+}
+
+/* The backward product, strip by strip: strips[s, i] = strip s's part of delta . w[i], for each
+ * row i or only those listed. It runs backwards through w, whose end is still in cache. */
+static void strip_dots(const Matrix *strips, const char *delta, const Matrix *w, const Sparse *only) {
+    ptrdiff_t vectors = vectors_in(w->columns);
+    for (ptrdiff_t s = (vectors - 1) / STRIP_VECTORS; s >= 0; s--) {
+        ptrdiff_t first = s * STRIP_VECTORS, width = smaller(STRIP_VECTORS, vectors - first);
+        const vec *d = (const vec *)delta + first;
+        const char *start = w->data + offset_of(first, w->panel_step);
+        vec *to = vectors_of(strips, s);
+        if (only && only->index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, only->index, only->count)
+        else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, NULL, w->rows)
+    }
+}
+
+/* delta = scale * slope * the sum of the strips, always taken in the same order. */
+static void chain_strips(char *delta, const Matrix *strips, const char *slope, double scale,
+                         const Sparse *only) {
+    const Matrix m = *strips;
+    vec *d = (vec *)delta, *total = vectors_of(&m, 0);
+    for (ptrdiff_t j = 0, vectors = vectors_in(only ? only->count : m.columns); j < vectors; j++) {
+        vec sum = total[j];
+        for (ptrdiff_t s = 1; s < m.rows; s++) sum += vectors_of(&m, s)[j];
+        if (only) total[j] = sum * (real)scale;
+        else d[j] = sum * (((const vec *)slope)[j] * (real)scale);
+    }
+    if (!only) return;
+    memset(d, 0, vectors_in(m.columns) * VECTOR_BYTES);
+    for (ptrdiff_t i = 0, count = only->count; i < count; i++)
+        ((real *)d)[only->index[i]] = ((real *)total)[i] * ((const real *)slope)[only->index[i]];
 }
 
 /* z = a w, or a w^T */

@@ -16,7 +16,6 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
 
 from .kernels cimport *
 
@@ -36,6 +35,8 @@ cdef void train(Run *run, Py_ssize_t budget) noexcept nogil:
     """Take the steps that are left, or stop after about `budget` rows."""
     cdef Py_ssize_t row
     while run.step < run.steps and budget > 0:
+        if run.per_sample:
+            begin_sample(run)
         next_rows(run)
         if run.team != NULL and run.rows.count >= run.split_rows_from:
             run.net.team = NULL
@@ -44,7 +45,7 @@ cdef void train(Run *run, Py_ssize_t budget) noexcept nogil:
         else:
             propagate(run, run.rows)
         for row in range(run.rows.first, run.rows.first + run.rows.count):
-            run.loss += run.net.losses[row]
+            run.loss += run.net.finish.losses[row]
         run.position += run.rows.count
         run.left_in_epoch -= run.rows.count
         budget -= run.rows.count
@@ -65,9 +66,7 @@ cdef inline void propagate(Run *run, Span rows) noexcept nogil:
         forward(net, layer, rows)
         layer += 1
     layer = net.last
-    net.kernels.compare(
-        net.head, &layer.output, &net.target, &layer.delta, rows, net.quantile, net.losses
-    )
+    net.kernels.finish(&net.finish, rows)
     while layer > net.layers:
         backward(net, layer, rows)
         layer -= 1
@@ -96,6 +95,9 @@ cdef inline void next_rows(Run *run) noexcept nogil:
                 look_ahead(net, Span(0, run.staged.count))
         else:
             run.staged.count = min(run.staged.count, run.batch_size - run.rows_in_batch)
+            if run.rows_in_batch == 0:
+                net.finish.gain = run.scale[run.step] / min(run.batch_size, run.left_in_epoch)
+                flip_weights(net)
     run.rows = Span(run.position - run.staged.first, 1 if run.per_sample else run.staged.count)
 
 
@@ -103,36 +105,42 @@ cdef void weigh(Run *run, Py_ssize_t row) noexcept nogil:
     """Clip a row's gradient, then apply its sample weight: both are a factor on its deltas."""
     cdef Net *net = &run.net
     cdef double weight = run.weights[run.order[run.staged.first + row]] if run.weights else 1
-    cdef double factor = weight, square = 0
+    cdef double factor = weight, square = 0, bound = run.clip * fabs(net.finish.gain)
     cdef Py_ssize_t i, count = net.last - net.layers + 1
-    net.losses[row] *= weight
+    net.finish.losses[row] *= weight
     if run.clip:
         for i in range(count):
             square += gradient_square(net, net.layers + i, row)
-        if square > run.clip * run.clip:
-            factor *= run.clip / sqrt(square)
+        if square > bound * bound:
+            factor *= bound / sqrt(square)
     if factor != 1:
         for i in range(count):
             net.kernels.rescale(&net.layers[i].delta, Span(row, 1), factor)
 
 
+cdef inline void begin_sample(Run *run) noexcept nogil:
+    """Have the sample's deltas come out as the very change to the stored weights."""
+    cdef Net *net = &run.net
+    cdef double decay = run.keep[run.step] - run.rate[run.step] * run.penalty[run.step]
+    if fabs(net.scale) < 1e-6:  # the stored weights must not grow without bound
+        settle_all(net)
+        run.staged.count = run.position - run.staged.first  # the block's products are out of date
+    run.next_scale = net.scale * decay
+    net.finish.scale = net.scale
+    net.finish.gain = -run.rate[run.step] * run.scale[run.step] / run.next_scale
+
+
 cdef inline void update_for_sample(Run *run, Py_ssize_t row) noexcept nogil:
     """SGD: bias -= rate * delta, and W = decay * W - rate * input^T delta, now or later."""
     cdef Net *net = &run.net
-    cdef Layer *layer = net.last
-    cdef double rate = run.rate[run.step] * run.scale[run.step]
-    net.scale *= run.keep[run.step] - run.rate[run.step] * run.penalty[run.step]
-    if fabs(net.scale) < 1e-6:  # the stored weights must not grow without bound
-        settle_all(net)
-        run.staged.count = row + 1  # the products taken in advance are out of date
-    cdef double to_delta = -rate / net.scale
-    cdef bint block_ends = row + 1 == run.staged.count
-    while layer >= net.layers:
-        net.kernels.commit(&layer.delta, row, &layer.bias, -rate, to_delta)
-        layer.pending = Span(row - layer.pending.count, layer.pending.count + 1)
-        if block_ends or layer.pending.count == layer.most_pending:
+    cdef Layer *layer = net.layers
+    net.scale = run.next_scale
+    while layer <= net.last:
+        net.kernels.add_row(&layer.bias, &layer.delta, row, net.scale)
+        layer.pending = Span(0, row + 1) if layer.method == BLOCKED else Span(row, 1)
+        if layer.method == DIRECT or row + 1 == run.staged.count:
             flush(net, layer)
-        layer -= 1
+        layer += 1
     if run.left_in_epoch == 0:  # so that n calls of one epoch equal one call of n
         settle_all(net)
     run.step += 1
@@ -153,8 +161,9 @@ cdef void update_for_batch(Run *run, Span rows) noexcept nogil:
     cdef bint earlier = run.rows_in_batch > 0
     run.rows_in_batch += rows.count
     cdef bint complete = run.rows_in_batch == run.batch_size or run.left_in_epoch == 0
+    if run.squares:
+        run.squares[run.step] = weights_square(net)
     rule.rate, rule.epsilon = run.rate[run.step], run.epsilon[run.step]
-    rule.scale = run.scale[run.step] / run.rows_in_batch
     while layer >= net.layers:
         if not complete or layer.nonzeros:
             accumulate(run, layer[0], rows)

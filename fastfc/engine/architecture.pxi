@@ -105,10 +105,10 @@ cdef class Architecture:
         cdef Matrix below = take_rows(arena, rows, source.longest), below_delta = below
         cdef int i
         net.kernels, net.layers, net.last = self.kernels, layers, layers + self.count - 1
-        net.activation, net.head, net.quantile = self.activation, self.head, self.quantile
-        net.source, net.scale = source[0], 1
+        net.activation, net.source, net.scale = self.activation, source[0], 1
         net.target = take_rows(arena, deltas, self.outputs)
-        net.losses = <double *>take(arena, rows * sizeof(double))
+        net.finish = Finish(self.head, self.quantile, 1, 1, NULL, NULL, NULL, NULL, NULL)
+        net.finish.losses = <double *>take(arena, deltas * sizeof(double))
         for i in range(self.count):
             layer = self.layer_in(i, parameters)
             layer.input, layer.input_delta = below, below_delta
@@ -122,9 +122,22 @@ cdef class Architecture:
             if i == 0 and source.starts != NULL:
                 layer.nonzeros = <Sparse *>take(arena, rows * sizeof(Sparse))
                 layer.work = 0
+            if net.trains and i > 0 and not layer.transposed:
+                self.equip_for_backward(&layer, rows if not net.single else 1, arena)
             if layer.skips:
                 layer.active.index = <int32_t *>take(arena, 4 * layer.input.columns + LINE_BYTES)
                 layer.active.values = take_rows(arena, 1, layer.input.columns).data
             if layers != NULL:
                 layers[i] = layer
+        if layers != NULL:
+            net.finish.scores, net.finish.bias = &net.last.output, &net.last.bias
+            net.finish.targets = &net.target if net.targets else NULL
+            net.finish.to = &net.last.delta if net.targets else &net.last.output
         return 0
+
+    cdef void equip_for_backward(self, Layer *layer, Py_ssize_t rows, Arena *arena) noexcept:
+        cdef Py_ssize_t inputs = layer.input.columns, outputs = layer.output.columns
+        if rows == 1:
+            layer.strips = take_rows(arena, (outputs - 1) // self.kernels.strip_columns + 1, inputs)
+        elif outputs * arena.item_bytes <= 40 * rows + LINE_BYTES:  # short dot products are slow
+            layer.flipped = take_panels(arena, outputs, inputs)

@@ -181,9 +181,9 @@ class BaseNetwork(ABC):
         """Return the mean "loss" and, unless the output is identity, the "error" rate."""
         check_threads(threads)
         X, Y, weights = self._examples(X, Y, sample_weight)
-        outputs, losses = self._outputs_and_losses(X, Y, threads)
-        scores = {"loss": losses}
+        scores = {"loss": self._infer(X, Y, threads)}
         if self.output != "identity":
+            outputs = self._infer(X, None, threads)
             one = self.sizes[-1] == 1
             wrong = (outputs > 0.5) != (Y > 0.5) if one else outputs.argmax(1) != Y.argmax(1)
             scores["error"] = wrong.ravel()
@@ -313,7 +313,8 @@ class BaseNetwork(ABC):
     def _unpack(self, flat: Array) -> Parameters: ...
 
     @abstractmethod
-    def _outputs_and_losses(self, X: Rows, Y: Array, threads: int | str) -> tuple[Array, Array]: ...
+    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> Array:
+        """Return the outputs or, given targets, each row's loss."""
 
     @abstractmethod
     def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:

@@ -11,7 +11,7 @@ from .session import Session
 if TYPE_CHECKING:
     from .base import BaseNetwork
 
-ROWS_AT_ONCE = 1 << 16  # short epochs are loaded together, so that Python's share stays small
+ROWS_AT_ONCE = 1 << 13  # short epochs are loaded together, so that Python's share stays small
 
 
 class Monitor:

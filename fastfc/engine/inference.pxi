@@ -6,8 +6,7 @@ cdef enum:
 cdef struct Inference:
     Net net
     char *scratch
-    char *outputs
-    double *losses
+    char *results
     bint finite
 
 
@@ -26,11 +25,10 @@ cdef void infer_share(void *context, int part, int parts) noexcept nogil:
             forward(net, layer, rows)
             layer += 1
         if net.targets:
-            net.kernels.compare(
-                net.head, output, &net.target, &net.last.delta, rows, net.quantile, job.losses + at
-            )
-        net.kernels.respond(net.head, output, rows)
-        job.finite &= net.kernels.unstage(output, rows, job.outputs + at * row_bytes)
+            net.finish.losses = <double *>job.results + at
+        net.kernels.finish(&net.finish, rows)
+        if not net.targets:
+            job.finite &= net.kernels.unstage(output, rows, job.results + at * row_bytes)
         at += rows.count
 
 
@@ -50,10 +48,8 @@ cdef int prepare(
     return shape.bind(&job.net, parameters, source, &arena)
 
 
-cpdef bint infer(
-    Architecture shape, parameters, X, cnp.ndarray outputs, Crew crew, Y=None, losses=None
-) except -1:
-    """Write the outputs for the rows X, and their losses against Y. Tell whether all is finite."""
+cpdef bint infer(Architecture shape, parameters, X, Y, cnp.ndarray results, Crew crew) except -1:
+    """Write the outputs for the rows X, or their losses against Y. Tell whether all is finite."""
     cdef Source source, targets = Source(NULL, NULL, NULL, 0, 0)
     cdef int part, parts = 1 if crew is None else crew.size
     _rows = shape.read(X, shape.inputs, &source)
@@ -65,8 +61,7 @@ cpdef bint infer(
         raise MemoryError()
     try:
         for part in range(parts):
-            jobs[part].outputs, jobs[part].net.targets = address(outputs), targets.values
-            jobs[part].losses = NULL if Y is None else <double *>address(losses)
+            jobs[part].results, jobs[part].net.targets = address(results), targets.values
             prepare(jobs + part, shape, parameters, &source)
         with nogil:
             mode = flush_subnormals()
@@ -93,4 +88,4 @@ def infer_small(Architecture shape not None, parameters, X):
     if not 0 < rows.shape[0] <= max(1, SMALL_JOB // shape.parameter_bytes):
         return None
     outputs = shape.empty(rows.shape[0], shape.outputs)
-    return outputs if infer(shape, parameters, X, outputs, None) else None
+    return outputs if infer(shape, parameters, X, None, outputs, None) else None

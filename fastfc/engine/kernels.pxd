@@ -25,30 +25,41 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Rule:
         int optimizer
         boolean nesterov
-        double beta1, beta2, rate, epsilon, scale, penalty, keep
+        double beta1, beta2, rate, epsilon, penalty, keep
         char *parameters
         char *first
         char *second
         char *sums
 
+    ctypedef struct Finish:
+        int head
+        double quantile, scale, gain
+        Matrix *scores
+        Matrix *bias
+        Matrix *targets
+        Matrix *to
+        double *losses
+
     ctypedef struct Kernels:
-        Py_ssize_t item_bytes
+        Py_ssize_t item_bytes, strip_columns
         boolean stage(Matrix *, Span, const char *, const int64_t *) nogil
         boolean unstage(Matrix *, Span, char *) nogil
         void drop(Matrix *, Span, int32_t *, uint32_t, uint32_t, double) nogil
         void compress(Sparse *, Matrix *, Py_ssize_t) nogil
         double square(Matrix *, Py_ssize_t) nogil
         void rescale(Matrix *, Span, double) nogil
-        void commit(Matrix *, Py_ssize_t, Matrix *, double, double) nogil
+        void add_row(Matrix *, Matrix *, Py_ssize_t, double) nogil
         void activate(int, Matrix *, Matrix *, Span, Matrix *, double) nogil
         void chain(Matrix *, Matrix *, Span, double) nogil
-        void respond(int, Matrix *, Span) nogil
-        void compare(int, Matrix *, Matrix *, Matrix *, Span, double, double *) nogil
+        void finish(Finish *, Span) nogil
         void multiply(Matrix *, Matrix *, Matrix *, Span, boolean) nogil
         void add_outer(Matrix *, Matrix *, Matrix *, Span) nogil
-        void dots(Matrix *, Matrix *, Matrix *, Span, Sparse *) nogil
+        void dots(Matrix *, Matrix *, Matrix *, Span) nogil
+        void transpose(Matrix *, Matrix *) nogil
         void descend(Matrix *, Matrix *, Matrix *, Span, Rule *) nogil
         void update_and_multiply(Matrix *, Matrix *, Matrix *, Matrix *, Py_ssize_t) nogil
+        void strip_dots(Matrix *, char *, Matrix *, Sparse *) nogil
+        void chain_strips(char *, Matrix *, char *, double, Sparse *) nogil
         void sparse_multiply(char *, Sparse *, Matrix *, boolean) nogil
         void sparse_add_outer(char *, Sparse *, Matrix *, boolean) nogil
         double multiply_adds(Py_ssize_t) nogil

@@ -39,27 +39,21 @@ cdef bint stage_sparse(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept
 
 
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
-    """output = f(input W + bias)"""
+    """output = f(input W + bias). The last layer's bias and f are left to `finish`."""
     cdef const Kernels *k = net.kernels
     cdef Matrix earlier
+    cdef uint32_t seed
     if layer.skips:
         k.compress(&layer.active, &layer.input, rows.first)
-    if layer.method == FUSED and layer.pending.count:
-        k.update_and_multiply(&layer.output, &layer.input, &layer.weights, &layer.delta, rows.first)
-        layer.pending.count = 0
-    elif layer.method != BLOCKED:
+    if layer.method != BLOCKED:
         spread(multiply_input, net, layer, rows, BY_OUTPUTS)
-    if layer.pending.count:  # x W[t] = x W[0] + sum over s of (x . x[s]) delta[s]
-        if layer.method == DELAYED:
-            earlier = some_rows(layer.input, layer.pending)
-            k.dots(&layer.overlaps, &layer.input, &earlier, rows, NULL)
+    elif layer.pending.count:  # x W[t] = x W[0] + the sum over s < t of (x . x[s]) delta[s]
         earlier = some_rows(layer.delta, layer.pending)
-        k.multiply(&layer.output, &layer.overlaps, &earlier, rows, True)
-
-    cdef int activation = 0 if layer == net.last else net.activation
-    k.activate(activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
-    cdef uint32_t seed
-    if net.hidden_dropout and layer != net.last:
+        k.multiply(&layer.output, &net.overlaps, &earlier, rows, True)
+    if layer == net.last:
+        return
+    k.activate(net.activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
+    if net.hidden_dropout:
         seed = net.mask_seed + <uint32_t>(layer - net.layers) + 1
         k.drop(&layer.output, rows, NULL, seed, net.first_row, net.hidden_dropout)
         k.drop(&layer.slope, rows, NULL, seed, net.first_row, net.hidden_dropout)
@@ -68,13 +62,15 @@ cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
 cdef inline void multiply_input(Net *net, Layer *layer, Span rows) noexcept nogil:
     cdef const Kernels *k = net.kernels
     cdef Py_ssize_t i
-    if layer.nonzeros:
+    if layer.method == FUSED and rows.first > 0:
+        k.update_and_multiply(&layer.output, &layer.input, &layer.weights, &layer.delta, rows.first)
+    elif layer.nonzeros:
         for i in range(rows.first, rows.first + rows.count):
             k.sparse_multiply(
                 row_of(&layer.output, i), layer.nonzeros + i, &layer.weights, layer.transposed
             )
     elif layer.transposed:
-        k.dots(&layer.output, &layer.input, &layer.weights, rows, NULL)
+        k.dots(&layer.output, &layer.input, &layer.weights, rows)
     elif layer.skips:
         k.sparse_multiply(row_of(&layer.output, rows.first), &layer.active, &layer.weights, False)
     else:
@@ -91,42 +87,48 @@ cdef void look_ahead(Net *net, Span rows) noexcept nogil:
     for i in range(1, rows.count, 6):  # only the lower triangle is needed
         band = Span(i, min(6, rows.count - i))
         earlier = some_rows(first.input, Span(0, i + band.count - 1))
-        net.kernels.dots(&first.overlaps, &first.input, &earlier, band, NULL)
+        net.kernels.dots(&net.overlaps, &first.input, &earlier, band)
+
+
+cdef void flip_weights(Net *net) noexcept nogil:
+    cdef Layer *layer = net.last
+    while layer > net.layers:
+        if layer.flipped.rows:
+            net.kernels.transpose(&layer.flipped, &layer.weights)
+        layer -= 1
 
 
 cdef inline void backward(Net *net, Layer *layer, Span rows) noexcept nogil:
-    """The layer below's delta = (delta W^T) * f'"""
-    cdef const Kernels *k = net.kernels
-    cdef Matrix earlier
-    spread(multiply_delta, net, layer, rows, BY_INPUTS)
-    if layer.pending.count:  # d W[t]^T = d W[0]^T + sum over s of (d . delta[s]) x[s]
-        earlier = some_rows(layer.delta, layer.pending)
-        k.dots(&layer.overlaps, &layer.delta, &earlier, rows, NULL)
-        earlier = some_rows(layer.input, layer.pending)
-        k.multiply(&layer.input_delta, &layer.overlaps, &earlier, rows, True)
-    k.chain(&layer.input_delta, &(layer - 1).slope, rows, net.scale)
+    """The layer below's delta = (delta W^T) * f'."""
+    cdef Matrix *slope = &(layer - 1).slope
+    if layer.strips.rows == 0:
+        spread(multiply_delta, net, layer, rows, BY_INPUTS)
+        net.kernels.chain(&layer.input_delta, slope, rows, net.scale)
+    else:  # each thread keeps to the weights that it has in cache from the forward pass
+        spread(multiply_delta_in_strips, net, layer, rows, BY_OUTPUTS)
+        net.kernels.chain_strips(
+            row_of(&layer.input_delta, rows.first), &layer.strips, slope.data, net.scale, only(layer)
+        )
 
 
 cdef inline void multiply_delta(Net *net, Layer *layer, Span rows) noexcept nogil:
     if layer.transposed:
         net.kernels.multiply(&layer.input_delta, &layer.delta, &layer.weights, rows, False)
-    elif layer.skips:
-        multiply_delta_of_active(net, layer, rows)
+    elif layer.flipped.rows:
+        net.kernels.multiply(&layer.input_delta, &layer.delta, &layer.flipped, rows, False)
     else:
-        net.kernels.dots(&layer.input_delta, &layer.delta, &layer.weights, rows, NULL)
+        net.kernels.dots(&layer.input_delta, &layer.delta, &layer.weights, rows)
 
 
-cdef inline void multiply_delta_of_active(Net *net, Layer *layer, Span rows) noexcept nogil:
-    """A ReLU that is off has no slope, so its delta is not needed."""
-    cdef Sparse only = layer.active
-    cdef Matrix delta = layer.input_delta, weights = layer.weights
-    while only.count and only.index[0] < layer.first_input:
-        only.index, only.count = only.index + 1, only.count - 1
-    while only.count and only.index[only.count - 1] >= layer.first_input + weights.rows:
-        only.count -= 1
-    delta.data -= layer.first_input * net.kernels.item_bytes
-    weights.data -= layer.first_input * weights.row_step
-    net.kernels.dots(&delta, &layer.delta, &weights, rows, &only)
+cdef inline void multiply_delta_in_strips(Net *net, Layer *layer, Span rows) noexcept nogil:
+    net.kernels.strip_dots(
+        &layer.strips, row_of(&layer.delta, rows.first), &layer.weights, only(layer)
+    )
+
+
+cdef inline Sparse *only(Layer *layer) noexcept nogil:
+    """A ReLU that is off has no slope, so only the others need a delta."""
+    return &layer.active if layer.skips else NULL
 
 
 cdef inline double gradient_square(Net *net, Layer *layer, Py_ssize_t row) noexcept nogil:
@@ -135,6 +137,19 @@ cdef inline double gradient_square(Net *net, Layer *layer, Py_ssize_t row) noexc
     if layer.nonzeros:
         values.columns = layer.nonzeros[row].count
     return net.kernels.square(&layer.delta, row) * (net.kernels.square(&values, row) + 1)
+
+
+cdef double weights_square(Net *net) noexcept nogil:
+    """The sum of all squared weights. Their padding is zero, so each layer is one long row."""
+    cdef Layer *layer = net.layers
+    cdef Matrix flat
+    cdef double total = 0
+    while layer <= net.last:
+        flat = layer.weights
+        flat.columns = (layer.bias.data - flat.data) // net.kernels.item_bytes
+        total += net.kernels.square(&flat, 0)
+        layer += 1
+    return total
 
 
 cdef inline void add_gradient(Net *net, Layer *layer, Span rows) noexcept nogil:
@@ -148,7 +163,7 @@ cdef inline void add_gradient(Net *net, Layer *layer, Span rows) noexcept nogil:
             )
     elif layer.transposed:
         k.add_outer(&layer.weights, &layer.delta, &layer.input, rows)
-    elif layer.skips and layer.method == DIRECT:
+    elif layer.skips:
         k.sparse_add_outer(row_of(&layer.delta, rows.first), &layer.active, &layer.weights, False)
     else:
         k.add_outer(&layer.weights, &layer.input, &layer.delta, rows)

@@ -62,8 +62,8 @@ cdef cnp.ndarray aligned(Py_ssize_t size, dtype, allocate=np.zeros):
     return raw[skip : skip + size].view(dtype)
 
 
-cdef cnp.ndarray aligned_copy(cnp.ndarray flat):
-    """Return a copy of a flat array that starts on a cache line."""
-    cdef cnp.ndarray copy = aligned(cnp.PyArray_NBYTES(flat), flat.dtype, np.empty)
-    memcpy(address(copy), address(flat), cnp.PyArray_NBYTES(flat))
-    return copy
+cdef list aligned_copies(list arrays):
+    """Copy packed arrays into one allocation, which the allocator is likelier to reuse."""
+    first = arrays[0]
+    copies = aligned(len(arrays) * first.nbytes, first.dtype, np.empty)
+    return list(np.concatenate(arrays, out=copies).reshape(len(arrays), -1))

@@ -48,8 +48,7 @@ class Network(BaseNetwork):
             outputs = _loop.infer_small(self._architecture, self._state.parameters, X)
             if outputs is not None:
                 return outputs
-        X = checks.inputs(X, self.sizes[0], self.dtype)
-        return self._outputs_and_losses(X, None, threads)[0]
+        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)
 
     def _work(self, X: Rows) -> float:
         """Return about how many multiply-adds one row's forward pass costs."""
@@ -57,22 +56,20 @@ class Network(BaseNetwork):
         unread = self.sizes[0] - X.nnz / X.shape[0] if checks.is_sparse(X) else 0
         return work - unread * self.sizes[1]
 
-    def _outputs_and_losses(self, X: Rows, Y: Any, threads: int | str) -> tuple[Array, Any]:
+    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> Array:
         rows, parameters, work = X.shape[0], self._state.parameters, self._work(X)
-        outputs = np.empty((rows, self.sizes[-1]), self.dtype)
-        losses = None if Y is None else np.empty(rows)
+        results = np.empty((rows, self.sizes[-1]), self.dtype) if Y is None else np.empty(rows)
         count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
-        stretch = int(count * WORK_AT_ONCE / work)
+        stretch = math.ceil(count * WORK_AT_ONCE / work)
         if not checks.is_sparse(X) and not checks.is_plain(X, self.dtype):
-            stretch = min(stretch, checks.CHUNK // self.sizes[0])
+            stretch = min(stretch, math.ceil(checks.CHUNK / self.sizes[0]))
         with _loop.Crew(count) as crew, np.errstate(over="ignore"):
-            for start in range(0, rows, stretch + 1):
-                part = slice(start, start + stretch + 1)
-                compared = () if losses is None else (Y[part], losses[part])
-                some = X if rows <= stretch else X[part]
-                if not _loop.infer(self._architecture, parameters, some, outputs[part], crew, *compared):
+            for start in range(0, rows, stretch):
+                part = slice(start, start + stretch)
+                x, y = X if rows <= stretch else X[part], None if Y is None else Y[part]
+                if not _loop.infer(self._architecture, parameters, x, y, results[part], crew):
                     self._overflow(X)
-        return outputs, losses
+        return results
 
     def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
         # After one step without momentum, the velocity is the gradient.
@@ -123,16 +120,17 @@ class NativeSession(Session):
             network._architecture, state, X, Y, weights, options, chosen, network._mask_seed
         )
 
-    def follow(self, table: Array) -> float:
+    def follow(self, table: Array, squares: Array | None = None) -> float:
         """Take one of the loaded steps for each column of a table like `step_table`'s.
 
-        Return the rows' total loss, which is not finite if training has diverged.
+        Return the rows' total loss, which is not finite if training has diverged. `squares`
+        receives the sum of the squared weights before each step, except in per-sample SGD.
         """
         with self._crew(table.shape[1]) as crew:
-            return self._follow(table, crew)
+            return self._follow(table, crew, squares)
 
-    def _follow(self, table: Array, crew: _loop.Crew) -> float:
-        loss = self.trainer.advance(table, crew)
+    def _follow(self, table: Array, crew: _loop.Crew, squares: Array | None = None) -> float:
+        loss = self.trainer.advance(table, crew, squares)
         self.step += table.shape[1]
         return loss
 

@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     """How many rows the loop holds at once and, for per-sample SGD, each layer's method."""
 
     rows: int
-    methods: tuple[tuple[Method, int], ...] = ()  # with the updates that may be pending
+    methods: tuple[Method, ...] = ()
 
 
 def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Storage]:
@@ -46,16 +46,10 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
 @lru_cache(maxsize=64)
 def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, sparse: bool) -> Plan:
     """Return the plan for per-sample SGD."""
-    methods = []
-    for layer, stored in enumerate(storage(sizes, activation, itemsize)):
-        fan_in, fan_out = sizes[layer : layer + 2]
-        size = fan_in * fan_out * itemsize
-        if stored.transposed or (layer == 0 and sparse):
-            methods.append((Method.DIRECT, 1))
-        elif layer == 0 and size >= T("BL", 24000) and min(fan_in, fan_out) >= 24:
-            methods.append((Method.BLOCKED, T("B", 24)))
-        elif layer > 0 and size >= T("DL", 200000) and min(fan_in, fan_out) >= 48:
-            methods.append((Method.DELAYED, T("D", 12)))
-        else:
-            methods.append((Method.DIRECT, 1) if stored.skips else (Method.FUSED, 2))
-    return Plan(max(T("R", 12), *(pending for _, pending in methods)), tuple(methods))
+    methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in storage(sizes, activation, itemsize)]
+    fan_in, fan_out = sizes[:2]
+    if sparse:
+        methods[0] = Method.DIRECT
+    elif methods[0] == Method.FUSED and fan_in * fan_out * itemsize >= T("BL", 24000) and min(fan_in, fan_out) >= T('MN', 24):
+        methods[0] = Method.BLOCKED
+    return Plan(T("B", 24 if fan_in > 100 else 12) if methods[0] == Method.BLOCKED else T("R", 24 if sum(sizes) < 150 else 12), tuple(methods))

@@ -24,15 +24,14 @@ def step_table(
     `taken` counts the optimizer's steps before the first of the `total`.
     """
     table = np.empty((5, len(steps)))
-    table.T[:] = options.learning_rate, 1, options.l2, 1, options.epsilon
-    numbers = np.arange(steps.start, steps.stop, dtype=float)
+    table[:] = np.array([[options.learning_rate], [1], [options.l2], [1], [options.epsilon]])
     if options.schedule != "constant":
-        done = span[0] + (span[1] - span[0]) * numbers / total
+        done = span[0] + (span[1] - span[0]) * np.arange(steps.start, steps.stop) / total
         table[RATE] *= 1 - done if options.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
     if options.weight_decay:
         table[KEEP] -= table[RATE] * options.weight_decay
     if options.optimizer == "adam":
-        t = numbers + (taken + 1)
+        t = np.arange(taken + 1.0 + steps.start, taken + 1.0 + steps.stop)
         correction = np.sqrt(1 - options.betas[1] ** t)
         table[RATE] *= correction / (1 - options.betas[0] ** t)
         table[EPSILON] *= correction

@@ -62,7 +62,7 @@ cdef struct Job:
     Operation operation
     Net *net
     Layer *layer
-    Span rows
+    Py_ssize_t first, count
     Cut cut
 
 
@@ -73,34 +73,40 @@ cdef inline void spread(
 
     Pieces split what is written, never a sum, so the bits do not depend on the threads.
     """
-    cdef Job job
     if net.team == NULL or layer.work * max(rows.count, 4) < SPREAD_FROM:
         operation(net, layer, rows)
     else:
-        job = Job(operation, net, layer, rows, cut)
-        team_run(net.team, run_piece, &job)
+        run_job(Job(operation, net, layer, rows.first, rows.count, cut))
+
+
+cdef void run_job(Job job) noexcept nogil:
+    team_run(job.net.team, run_piece, &job)
 
 
 cdef void run_piece(void *context, int part, int parts) noexcept nogil:
     cdef Job *job = <Job *>context
     cdef Layer piece = job.layer[0]
     cdef Py_ssize_t item = job.net.kernels.item_bytes
+    cdef Py_ssize_t strip = job.net.kernels.strip_columns, panel = PANEL_BYTES // item
+    cdef Py_ssize_t unit = max(strip, panel) if piece.strips.rows else panel
     cdef Span span
     if job.cut == BY_OUTPUTS:
-        span = share(piece.output.columns, PANEL_BYTES // item, part, parts)
+        span = share(piece.output.columns, unit, part, parts)
+        piece.strips.data = row_of(&piece.strips, span.first // strip)
         piece.output = some_columns(piece.output, span, item)
         piece.delta = some_columns(piece.delta, span, item)
     else:
-        span = share(piece.input.columns, LINE_BYTES // item, part, parts)
+        unit = panel if piece.flipped.rows else LINE_BYTES // item
+        span = share(piece.input.columns, unit, part, parts)
+        piece.flipped = some_columns(piece.flipped, span, item)
         piece.input = some_columns(piece.input, span, item)
         piece.input_delta = some_columns(piece.input_delta, span, item)
     if (job.cut == BY_OUTPUTS) != piece.transposed:
         piece.weights = some_columns(piece.weights, span, item)
     else:
         piece.weights = some_rows(piece.weights, span)
-    piece.first_input = span.first if job.cut == BY_INPUTS else 0
     if span.count:
-        job.operation(job.net, &piece, job.rows)
+        job.operation(job.net, &piece, Span(job.first, job.count))
 
 
 cdef inline Cut even_cut(Layer *layer) noexcept nogil:

@@ -18,8 +18,8 @@ cdef class Trainer:
     ):
         cdef Run *run = &self.run
         cdef Source source, targets
-        self.shape, self.parameters = shape, aligned_copy(state.parameters)
-        self.moments = [aligned_copy(moment) for moment in state.moments]
+        self.shape = shape
+        self.parameters, *self.moments = aligned_copies([state.parameters, *state.moments])
         self.alive = [shape.read(X, shape.inputs, &source), shape.read(Y, shape.outputs, &targets)]
         self.steps_before, run.rows_before = state.steps, state.rows
         if targets.rows != source.rows:
@@ -29,7 +29,7 @@ cdef class Trainer:
         run.batch_size, run.clip = options.batch_size, options.clip or 0
         run.per_sample = bool(plan.methods)
         run.net.dropout, run.net.hidden_dropout = options.dropout, options.hidden_dropout
-        run.net.mask_seed, run.net.targets = mask_seed, targets.values
+        run.net.mask_seed, run.net.targets, run.net.trains = mask_seed, targets.values, True
         run.net.capacity, run.net.single = plan.rows, run.per_sample or plan.rows == 1
         self.allocate(&source, plan.methods)
         if not run.per_sample:
@@ -43,16 +43,12 @@ cdef class Trainer:
         cdef Net *net = &self.run.net
         cdef Arena arena = Arena(0, self.shape.kernels.item_bytes)
         self.shape.bind(net, self.parameters, source, &arena)
-        cdef Matrix overlaps = take_rows(&arena, net.capacity * bool(methods), net.capacity)
+        take_rows(&arena, net.capacity * bool(methods), net.capacity)
         arena.next = <size_t>self.own(aligned(arena.next, np.uint8))
         self.shape.bind(net, self.parameters, source, &arena)
-        overlaps.data = <char *>arena.next
-        cdef Layer *layer = net.layers
-        for layer.method, layer.most_pending in methods:
-            layer.overlaps = overlaps
-            if layer.method == DELAYED:
-                layer.overlaps.row_step = 0  # the first row, which a BLOCKED layer never needs
-            layer += 1
+        net.overlaps = take_rows(&arena, net.capacity * bool(methods), net.capacity)
+        for i, method in enumerate(methods):
+            net.layers[<int>i].method = method
 
     cdef set_rule(self, options):
         cdef Run *run = &self.run
@@ -85,11 +81,14 @@ cdef class Trainer:
         run.position = run.left_in_epoch = 0
         run.staged = Span(0, 0)
 
-    def advance(self, const double[:, ::1] table not None, Crew crew not None):
+    def advance(self, const double[:, ::1] table not None, Crew crew not None, double[::1] squares):
         """Take a step for each column of a schedule's table, and return the rows' total loss."""
         cdef Run *run = &self.run
         if table.shape[0] != 5 or table.shape[1] > self.steps_left():
             raise ValueError("the table must have five rows, and no more steps than are loaded")
+        if squares is not None and (run.per_sample or len(squares) != table.shape[1]):
+            raise ValueError("squares needs a place for each step, and not per-sample SGD")
+        run.squares = NULL if squares is None else &squares[0]
         run.rate, run.scale = <double *>&table[0, 0], <double *>&table[1, 0]
         run.penalty, run.keep = <double *>&table[2, 0], <double *>&table[3, 0]
         run.epsilon = <double *>&table[4, 0]
@@ -125,7 +124,8 @@ cdef class Trainer:
         With `copy`, training can go on as if nothing had been asked.
         """
         cdef Net *net = &self.run.net
-        cdef cnp.ndarray parameters = aligned_copy(self.parameters) if copy else self.parameters
+        arrays = [self.parameters, *self.moments]
+        parameters, *moments = aligned_copies(arrays) if copy else arrays
         cdef Layer layer
         cdef uint64_t mode = flush_subnormals()
         cdef int i
@@ -134,8 +134,7 @@ cdef class Trainer:
             layer.weights = moved(layer.weights, address(self.parameters), address(parameters))
             settle(net, &layer)
         restore_float_mode(mode)
-        moments = tuple([aligned_copy(moment) if copy else moment for moment in self.moments])
         if not copy:
             self.order = None
-        run = &self.run
-        return parameters, moments, self.steps_before + run.step, run.rows_before + run.position
+        steps = self.steps_before + self.run.step
+        return parameters, tuple(moments), steps, self.run.rows_before + self.run.position

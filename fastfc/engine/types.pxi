@@ -1,28 +1,24 @@
 # The state of a pass through a network.
 
-# How a layer takes per-sample SGD steps. All four give the same weights, up to rounding.
+# How a layer takes per-sample SGD steps. All give the same weights, up to rounding.
 cpdef enum Method:
     DIRECT   # the update is applied at once
-    FUSED    # ... in the same pass over the weights as the next sample's product
-    DELAYED  # ... after a block of samples; until then, products are corrected for it
-    BLOCKED  # delayed, in the first layer, whose block of inputs is multiplied in advance
+    FUSED    # it is applied in the same pass over the weights as the next sample's product
+    BLOCKED  # it waits for the end of the block, whose products are corrected (first layer only)
 
 cdef struct Layer:
     Matrix weights, bias
     bint transposed            # weights are (outputs, inputs), because the outputs are few
     Matrix input, input_delta  # the layer below's output and delta; a row for each sample
     Matrix output, slope, delta
+    Matrix strips              # a single row's backward product, in parts
+    Matrix flipped             # weights^T for a large batch's backward product, if it has rows
     Sparse *nonzeros           # of each input row, if the caller's rows are sparse
-    bint skips                 # zero inputs are skipped
-    Sparse active              # ... and these are the latest row's others
-    Py_ssize_t work            # multiply-adds in one row's product, if they can be spread
-    Py_ssize_t first_input     # of a thread's piece of the layer
-
-    # Per-sample SGD: the weights still lack input[s]^T delta[s] for the `pending` rows s.
+    bint skips                 # inputs that are zero are skipped
+    Sparse active              # the other inputs of the latest row
+    Py_ssize_t work            # multiply-adds in one row's product, if threads can share them
     Method method
-    Span pending
-    Py_ssize_t most_pending
-    Matrix overlaps            # input[t] . input[s]
+    Span pending               # rows s whose input[s]^T delta[s] is still to be added
 
 cdef struct Source:
     # The caller's rows: dense, or CSR if there are starts.
@@ -36,15 +32,16 @@ cdef struct Net:
     Team *team                 # to spread single layers over, or NULL
     Layer *layers
     Layer *last
-    int activation, head
-    double quantile
+    int activation
+    Finish finish
     double scale               # the true weights are scale * weights: decay is one multiplication
     Source source
     Py_ssize_t capacity        # rows of scratch
+    bint trains
     bint single                # rows go through one at a time
     char *targets              # the caller's, or NULL
     Matrix target
-    double *losses
+    Matrix overlaps            # of a BLOCKED layer: input[t] . input[s]
     double dropout, hidden_dropout
     uint32_t mask_seed, first_row
     Rule rule
@@ -56,6 +53,7 @@ cdef struct Run:
     bint per_sample
     Py_ssize_t batch_size
     double clip
+    double next_scale           # of the weights, after the sample in hand
     double *weights             # of the caller's rows, or NULL
     char *sums                  # of an unfinished batch's gradients, laid out as the parameters
     Matrix ones                 # the biases' input
@@ -71,5 +69,6 @@ cdef struct Run:
     double *penalty
     double *keep
     double *epsilon
+    double *squares             # to receive |W|^2 before each step, or NULL
     Py_ssize_t step, steps
     double loss

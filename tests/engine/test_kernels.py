@@ -49,16 +49,13 @@ def test_float32_stays_near_the_float64_reference(seed, per_sample):
     assert_close(native, fastfc.reference.Network(**shape).fit(X, Y, **options), 1e-4)
 
 
-@pytest.mark.parametrize("method", [Method.DIRECT, Method.FUSED, Method.DELAYED, Method.BLOCKED])
+@pytest.mark.parametrize("method", [Method.DIRECT, Method.FUSED, Method.BLOCKED])
 @pytest.mark.parametrize("seed", range(200, 215))
 def test_each_method_is_exact_on_any_shape(seed, method, monkeypatch):
     def forced(sizes, activation, itemsize, sparse):
-        methods = []
-        for layer, stored in enumerate(plan.storage(sizes, activation, itemsize)):
-            chosen = Method.DELAYED if layer and method == Method.BLOCKED else method
-            if stored.transposed or (layer == 0 and sparse):
-                chosen = Method.DIRECT
-            methods.append((chosen, {Method.DIRECT: 1, Method.DELAYED: 5}.get(chosen, 12)))
+        layers = plan.storage(sizes, activation, itemsize)
+        methods = [Method.DIRECT if any(layer) else min(method, Method.FUSED) for layer in layers]
+        methods[0] = Method.DIRECT if sparse or layers[0].transposed else method
         return plan.Plan(12, tuple(methods))
 
     monkeypatch.setattr(plan, "per_sample_plan", forced)
@@ -77,10 +74,10 @@ def test_wide_layers_agree_with_the_reference(activation, batch_size):
 
 def test_the_engine_picks_methods_by_shape():
     def methods(*sizes):
-        return [method for method, _ in plan.per_sample_plan(sizes, "sigmoid", 8, False).methods]
+        return list(plan.per_sample_plan(sizes, "sigmoid", 8, False).methods)
 
     assert methods(2, 200, 2) == [Method.FUSED, Method.DIRECT]
-    assert methods(784, 512, 256, 10) == [Method.BLOCKED, Method.DELAYED, Method.DIRECT]
+    assert methods(784, 512, 256, 10) == [Method.BLOCKED, Method.FUSED, Method.DIRECT]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
