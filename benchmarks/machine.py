@@ -51,6 +51,6 @@ def describe(info: dict[str, Any]) -> str:
     libraries = ", ".join(f"{name} {versions.get(name, 'missing')}" for name in LIBRARIES)
     return (
         f"Measured on {date.today()}: {cpu['brand_raw']} (family {cpu.get('family')}, model "
-        f"{cpu.get('model')}), {len(CORES)} cores, {info['system']}, fastfc's "
+        f"{cpu.get('model')}), {os.cpu_count()} cores, {info['system']}, fastfc's "
         f"{fastfc.show_config()['isa']} kernels.\nPython {info['python_version']}, {libraries}."
     )

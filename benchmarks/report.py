@@ -38,6 +38,7 @@ def publish(suite: str, isa: str) -> dict[str, list[Result]]:
     with TemporaryDirectory() as folder:
         output = Path(folder, "run.json")
         options = ["-q", f"--isa={isa}", f"--benchmark-json={output}"]
+        options += ["-W", "ignore:Not saving anything"]  # said of a suite that only checks
         command = [sys.executable, "-m", "pytest", FOLDER / f"test_{suite}.py", *options]
         subprocess.run(command, check=True)
         if not (output.exists() and output.stat().st_size):  # the suite timed nothing

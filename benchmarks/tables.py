@@ -73,7 +73,8 @@ def markdown(results: list[Result]) -> str:
         times = [result.seconds.get(name) for result in results]
         columns[name] = _cells(times, lambda t: three_digits(t * UNITS[table.unit]), "missing")
     for heading, pair in table.speedups.items():
-        columns[heading] = _cells([result.speedup(*pair) for result in results], "{:.2f}x".format)
+        ratios = [result.speedup(*pair) for result in results]
+        columns[heading] = _cells(ratios, lambda ratio: f"{three_digits(ratio)}x")
     if any(shares := [result.share_of_peak for result in results]):
         columns["share of peak"] = _cells(shares, "{:.0%}".format)
 

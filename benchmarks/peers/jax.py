@@ -29,6 +29,8 @@ def candidate_settings(job: Job) -> list[dict[str, Any]]:
     settings = [WIDE | STEP_BY_STEP | (NO_YNNPACK if held else {})]
     if job.batch_size == 1 or job.training_flops * job.batch_size < 2_000_000:
         settings.append(WIDE | NO_YNNPACK)
+    if job.training_flops < 20_000:
+        settings.append(WIDE | NO_YNNPACK | {"xla_cpu_prefer_vector_width": 256})
     return settings
 
 
