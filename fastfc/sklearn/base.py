@@ -103,7 +103,7 @@ class BaseMLP(Weights, BaseEstimator, Parameters, ABC):
         """Forget all earlier training."""
         self._draw_weights(sizes, dtype, random)
         for name in RECORDS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.n_iter_, self.t_, self._decay, self._weight_seen = 0, 0, 1.0, (0.0, 0)
 
     def _why_diverged(self) -> str:

@@ -83,7 +83,7 @@ class Descent:
 
     def _open_records(self) -> None:
         """Start the records that this way of training keeps, or carry on with earlier ones."""
-        mlp, state = self.mlp, vars(self.mlp)
+        mlp, state = self.mlp, self.mlp.__dict__
         mlp.n_iter_ = 0
         state.setdefault("t_", 0)
         state.setdefault("loss_curve_", [])
