@@ -15,7 +15,7 @@ from fastfc.tables.columns import distinct
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.summary import Summary, summarize
 from fastfc.tables.table import Table, read_table
-from fastfc.tables.targets import TargetSummary, is_categorical, read_targets, summarize_targets
+from fastfc.tables.targets import TargetSummary, has_categories, read_targets, summarize_targets
 
 _SUMMARY_CELLS = 1 << 23
 
@@ -103,13 +103,13 @@ def read_chunk(
     table = read_table(X, like and like.kinds, like and like.names, prefix + "X")
     targets = read_targets(y, len(table), task, prefix + "y")
     if sample_weight is None or not len(table):
-        return Chunk(table, targets, None, is_categorical(y), None)
+        return Chunk(table, targets, None, has_categories(y), None)
     weights = checks.numbers("sample_weight", sample_weight)
     if weights.size == len(table) and not weights.any():  # other chunks may have weight
-        return Chunk(table, targets, None, is_categorical(y), np.empty(0, dtype=np.intp))
+        return Chunk(table, targets, None, has_categories(y), np.empty(0, dtype=np.intp))
     weights = checks.sample_weights(weights, len(table))
     kept = None if weights.all() else np.flatnonzero(weights)
-    return Chunk(table, targets, weights, is_categorical(y), kept)
+    return Chunk(table, targets, weights, has_categories(y), kept)
 
 
 def is_source(X: Any) -> bool:

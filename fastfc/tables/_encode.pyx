@@ -1,7 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """The per-value loops of the table encoding. `Encoding` explains the layout of a row."""
 
-from libc.math cimport sqrt
 from libc.stdlib cimport free, malloc
 
 import numpy as np
@@ -40,7 +39,6 @@ cdef class Encoder:
     cdef const double[::1] center, scale, fill, bin_start, bin_slope, offset
     cdef const Py_ssize_t[::1] bin_column, flag_column, level_counts
     cdef double limit
-    cdef bint soft
     cdef Py_ssize_t numbers, width
 
     def __init__(self, encoding):
@@ -50,7 +48,6 @@ cdef class Encoder:
         self.flag_column = encoding.flag_column.astype(np.intp)
         self.level_counts = np.array([len(levels) for levels in encoding.levels], dtype=np.intp)
         self.offset, self.limit = encoding.offset, encoding.limit
-        self.soft = encoding.soft
         self.numbers, self.width = len(self.center), len(self.offset)
         sources = np.concatenate([self.bin_column, self.flag_column])
         if not (
@@ -118,11 +115,6 @@ cdef void encode_numbers(
     for j in range(count):
         value, other = row[j], fill[j]
         standard[j] = ((value if value == value else other) - center[j]) * scale[j]
-    if encoder.soft:
-        for j in range(count):
-            value = clamp(standard[j], -1e15, 1e15)
-            out[j] = <real_t> (value / sqrt(1 + value * value / (limit * limit)) - offset[j])
-        return
     for j in range(count):
         out[j] = <real_t> (clamp(standard[j], -limit, limit) - offset[j])
 

@@ -51,7 +51,6 @@ class Encoding:
     offset: np.ndarray
     energy: float
     sparse: bool
-    soft: bool = False
 
     @property
     def width(self) -> int:

@@ -25,7 +25,6 @@ def learn_encoding(summary: Summary, linear: bool = False) -> Encoding:
         return _learn_sparse(summary, linear)
     encoding = _blank(summary.names, ["number" if k == "empty" else k for k in summary.kinds])
     encoding.limit = _LINEAR_LIMIT if linear else K.get("limit", _LIMIT)
-    encoding.soft = not linear and bool(K.get("soft", 0))
     if not linear:
         _choose_phases(encoding, summary)
     numbers = encoding.numbers(summary.sample.astype(np.float64))

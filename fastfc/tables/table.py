@@ -183,18 +183,32 @@ def _read_frame(
     if frame.types is None:
         raws = [as_array(frame.source[frame.keys[j]], argument) for j in chosen]
         return _read_columns(raws, wanted, names, argument)
-    import narwhals as nw
-
     types = [frame.types[j] for j in chosen]
     if all(dtype.is_float() or dtype.is_integer() for dtype in types):
         # One conversion for the lot: a call per column costs more than small data does.
         whole = frame.source if names == own else frame.source[:, chosen]
         return replace(_read_array(whole.to_numpy(), kinds, names, argument), names=names)
+    raws = [series_values(frame.source.get_column(frame.keys[j]), frame.types[j]) for j in chosen]
     for i, dtype in enumerate(types):
-        if wanted[i] is None and isinstance(dtype, nw.Categorical | nw.Enum):
+        if wanted[i] is None and is_categorical(dtype):
             wanted[i] = "category"
-    raws = [frame.source.get_column(frame.keys[j]).to_numpy() for j in chosen]
     return _read_columns(raws, wanted, names, argument)
+
+
+def is_categorical(dtype: Any) -> bool:
+    """Tell whether a narwhals type is one of categories."""
+    import narwhals as nw
+
+    return isinstance(dtype, nw.Categorical | nw.Enum)
+
+
+def series_values(series: Any, dtype: Any) -> np.ndarray:
+    """Return the values of a narwhals series of the given type."""
+    values = series.to_numpy()
+    if is_categorical(dtype) and series.null_count():
+        # Arrow fills the gaps of a dictionary column with one of its levels.
+        return np.where(series.is_null().to_numpy(), None, values)  # type: ignore[call-overload]
+    return values
 
 
 def _refuse_infinity(table: Table, argument: str) -> None:

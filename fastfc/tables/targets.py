@@ -11,7 +11,7 @@ import numpy as np
 
 from fastfc.engine import checks
 from fastfc.tables.columns import distinct, is_missing, read_column
-from fastfc.tables.table import as_array
+from fastfc.tables.table import as_array, is_categorical, series_values
 
 MAX_CLASSES = 50_000
 TASKS = ("classification", "regression", "multilabel")
@@ -33,22 +33,30 @@ def read_targets(y: Any, rows: int, task: str = "auto", name: str = "y") -> np.n
     return array
 
 
-def is_categorical(y: Any) -> bool:
-    """Tell whether `y` is a column of a pandas, Polars or Arrow categorical type."""
-    types = [getattr(y, "dtype", None), getattr(y, "type", None)]
-    if hasattr(y, "columns"):
-        types = list(getattr(y, "dtypes", []))
-    return any(str(dtype).lower().startswith(("categor", "enum", "dictionary")) for dtype in types)
+def has_categories(y: Any) -> bool:
+    """Tell whether `y` has a categorical type, which makes it labels whatever its values."""
+    return any(is_categorical(series.dtype) for series in _series(y))
+
+
+def _series(y: Any) -> list[Any]:
+    """Return the columns of a pandas, Polars or Arrow object, and none for anything else."""
+    if not hasattr(y, "to_numpy") and not hasattr(y, "columns"):
+        return []
+    import narwhals as nw
+
+    if type(y).__module__.startswith("pyarrow") and not hasattr(y, "columns"):
+        return [nw.new_series("y", y, backend="pyarrow")]
+    wrapped = nw.from_native(y, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.DataFrame):
+        return list(wrapped.iter_columns())
+    return [wrapped] if isinstance(wrapped, nw.Series) else []
 
 
 def _unwrap(y: Any) -> Any:
     if checks.is_sparse(y):
         return y.toarray()
-    if hasattr(y, "columns"):
-        import narwhals as nw
-
-        return nw.from_native(y, eager_only=True).to_numpy()
-    return y
+    columns = [series_values(series, series.dtype) for series in _series(y)]
+    return np.column_stack(columns) if columns else y
 
 
 def _read_objects(array: np.ndarray, task: str, name: str) -> np.ndarray:
