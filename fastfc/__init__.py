@@ -3,6 +3,7 @@
 from . import datasets, plot, reference
 from .engine.checks import DivergenceError
 from .engine.network import Network, show_config
+from .io import load
 from .model import Model
 from .training import train
 
@@ -11,6 +12,7 @@ __all__ = [
     "Model",
     "Network",
     "datasets",
+    "load",
     "plot",
     "reference",
     "show_config",

@@ -1,6 +1,7 @@
 """What the engine and the reference have in common: arguments, state and epochs, no arithmetic."""
 
 import math
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -203,6 +204,12 @@ class BaseNetwork(ABC):
             self._overflow(X)
         rows = len(Y) if weights is None else np.count_nonzero(weights)
         return loss / rows, self._unpack(gradients)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the network to one file, atomically. `fastfc.load` reads it."""
+        from fastfc.io import save
+
+        save(self, path)
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the whole network as plain values and arrays, free of the kernels' layout."""

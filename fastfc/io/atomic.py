@@ -1,0 +1,72 @@
+"""Replace a file in one step, so that a reader finds all of the old one or all of the new."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a new file, which takes the place of `path` once all of it is on the disk.
+
+    As with `open(path, "wb")`, a link is followed, and the file keeps its permissions.
+    """
+    path = os.fsdecode(path)
+    earlier, target = _earlier_file(path), os.path.realpath(path)
+    folder = os.path.dirname(target)
+    temporary = os.path.join(folder, f".fastfc-{os.urandom(8).hex()}.tmp")
+    create = partial(os.open, mode=0o600 if earlier else 0o666)
+    try:
+        with open(temporary, "xb", opener=create) as file:
+            if earlier:
+                _inherit(temporary, target, earlier)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError) and error.errno:
+            raise OSError(error.errno, error.strerror, path) from None  # not the temporary name
+        raise
+    with suppress(OSError):  # the new name is in place, and some systems cannot sync a folder
+        _sync(folder)
+
+
+def _earlier_file(path: str) -> os.stat_result | None:
+    """Return the status of what is at `path`, and refuse what a rename must not replace."""
+    if not os.path.basename(path) or os.path.isdir(path):
+        raise IsADirectoryError(errno.EISDIR, "the path must name a file, not a folder", path)
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"{path!r} is a device, a pipe or a socket, not a file")
+    if not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    return status
+
+
+def _inherit(new: str, old: str, status: os.stat_result) -> None:
+    """Pass on the group, the permissions and the owner. Where one is denied, the file is ours."""
+    with suppress(PermissionError):
+        if os.stat(new).st_gid != status.st_gid:
+            os.chown(new, -1, status.st_gid)
+        shutil.copystat(old, new)  # only after the group is right, or others might gain access
+        if os.stat(new).st_uid != status.st_uid:
+            os.chown(new, status.st_uid, -1)
+
+
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
