@@ -1,5 +1,7 @@
 """The "lbfgs" solver: SciPy's optimizer on the network's gradients."""
 
+import math
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,60 +10,74 @@ from scipy.optimize import minimize
 from fastfc.engine.base import Parameters
 from fastfc.engine.checks import Array, DivergenceError, Rows
 from fastfc.engine.network import Network
+from fastfc.engine.session import State
 
 if TYPE_CHECKING:
     from .base import BaseMLP
 
 
 class Objective:
-    """The penalised loss and its gradient, as a function of all the weights and then all biases."""
+    """The penalised loss and its gradient, as a function of all the weights and then all biases.
+
+    It checks the rows once and then goes around the network's checks, which on small data cost
+    more than the gradient.
+    """
 
     def __init__(
         self, mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None
     ) -> None:
-        self.network, self.examples = network, (X, Y, weights)
-        self.penalty = mlp.alpha / (len(Y) if weights is None else weights.sum())
-        self.share, offsets = mlp._loss_terms(Y)
+        self.network, self.examples = network, network._examples(X, Y, weights)
+        rows = len(Y) if weights is None else np.count_nonzero(weights)
+        self.penalty = mlp.alpha / (rows if weights is None else weights.sum())
+        share, offsets = mlp._loss_terms(Y)
+        self.share = share / rows
         self.offset = 0 if offsets is None else np.average(offsets, weights=weights)
-        self.like = network.get_parameters()
-        self.penalised = sum(layer.size for layer in self.like[0])
-        self.highest: float | None = None
+        self.shapes = [*pairwise(network.sizes), *((size,) for size in network.sizes[1:])]
+        self.ends = list(accumulate(map(math.prod, self.shapes), initial=0))
+        self.layers = len(network.sizes) - 1
+        self.best, self.lowest, self.highest = join(network.get_parameters()), math.inf, -math.inf
 
     def __call__(self, flat: Array) -> tuple[float, Array]:
         """Return the value and the gradient."""
-        try:
-            self.network.set_parameters(*self.split(flat))
-            loss, gradients = self.network.loss_and_gradients(*self.examples)
-        except ValueError as overflow:
-            if self.highest is None:
-                raise DivergenceError("lbfgs cannot start") from overflow
+        network, weights = self.network, flat[: self.ends[self.layers]]
+        network._state = State(network._pack(*self.split(flat)))
+        loss, packed = network._loss_and_gradients(*self.examples)
+        loss = self.share * loss + self.offset + self.penalty / 2 * float(np.vdot(weights, weights))
+        if not math.isfinite(loss + float(np.vdot(packed, packed))):
+            if self.lowest == math.inf:
+                raise DivergenceError("lbfgs cannot start")
             # SciPy takes an infinite loss for convergence, but steps back from a high one.
             return self.highest + abs(self.highest) + 1, np.zeros_like(flat)
-        gradient, weights = join(gradients), flat[: self.penalised]
-        gradient[: self.penalised] += self.penalty * weights
-        loss = self.share * loss + self.offset + self.penalty / 2 * (weights @ weights)
-        self.highest = max(loss, self.highest or loss)
+        if loss < self.lowest:
+            self.best, self.lowest = flat, loss
+        self.highest = max(loss, self.highest)
+        gradient = join(network._unpack(packed))
+        gradient[: len(weights)] += self.penalty * weights
         return loss, gradient
 
     def split(self, flat: Array) -> Parameters:
         """Undo `join`."""
-        arrays, start = [], 0
-        for like in self.like[0] + self.like[1]:
-            arrays.append(flat[start : start + like.size].reshape(like.shape))
-            start += like.size
-        return arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+        places = zip(pairwise(self.ends), self.shapes, strict=True)
+        arrays = [flat[start:end].reshape(shape) for (start, end), shape in places]
+        return arrays[: self.layers], arrays[self.layers :]
 
 
 def join(parameters: Parameters) -> Array:
-    """Return weights and biases as one float64 vector."""
-    return np.concatenate(parameters[0] + parameters[1], axis=None, dtype=np.float64)
+    """Return weights and biases as one vector."""
+    return np.concatenate(parameters[0] + parameters[1], axis=None)
 
 
 def solve(mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None) -> str | None:
     """Train `network` and record the outcome in `mlp`. Return a warning if it did not converge."""
+    if network.dtype != np.float64:  # SciPy's tolerances are finer than float32
+        mlp._network = network = mlp._new_network(network.get_parameters(), np.float64)
     objective = Objective(mlp, network, X, Y, weights)
     limits = {"maxiter": mlp.max_iter, "maxfun": mlp.max_fun, "gtol": mlp.tol}
-    result = minimize(objective, join(objective.like), method="L-BFGS-B", jac=True, options=limits)
+    try:
+        result = minimize(objective, objective.best, method="L-BFGS-B", jac=True, options=limits)
+    except KeyboardInterrupt:  # the latest point may be a wild trial of the line search
+        network.set_parameters(*objective.split(objective.best))
+        raise
     network.set_parameters(*objective.split(result.x))
     mlp.n_iter_, mlp.loss_ = result.nit, float(result.fun)
     if result.success:

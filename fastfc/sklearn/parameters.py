@@ -20,6 +20,10 @@ HEADS = {
 }
 
 
+class ParameterTypeError(TypeError, ValueError):
+    """A parameter has the wrong type. Code written for scikit-learn catches it as either."""
+
+
 @dataclass(eq=False, repr=False)
 class Parameters:
     """What both MLPs take. As scikit-learn requires, they are stored now and checked by `fit`."""
@@ -53,7 +57,10 @@ class Parameters:
         """Check them unless they are the very objects that passed in the last call."""
         values, passed = _values(self), vars(self).get("_passed")
         if passed is None or not all(map(operator.is_, values, passed)):
-            self._check_each()
+            try:
+                self._check_each()
+            except TypeError as error:
+                raise ParameterTypeError(str(error)) from None
             self._passed = values
 
     def _check_each(self) -> None:

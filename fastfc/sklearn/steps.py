@@ -6,6 +6,7 @@ batch's total weight. SGD keeps the rate inside the velocity. Adam's epsilon is 
 
 import math
 import warnings
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,8 @@ from fastfc.engine.schedule import EPSILON, PENALTY, RATE, SCALE, step_table
 
 if TYPE_CHECKING:
     from .base import BaseMLP
+
+STEPS_AHEAD = 500
 
 _options = lru_cache(maxsize=16)(Options)  # checking them costs as much as a small step
 
@@ -37,41 +40,53 @@ def step_options(mlp: "BaseMLP", rows: int) -> Options:
 class Stepper:
     """Takes epochs of `rows` rows in a session, whose sample weights it rewrites as it goes."""
 
-    def __init__(self, mlp: "BaseMLP", session: Any, rows: int, weights: Array | None) -> None:
+    def __init__(
+        self, mlp: "BaseMLP", session: Any, rows: int, epochs: int, weights: Array | None
+    ) -> None:
         self.mlp, self.session, self.weights = mlp, session, weights
         self.share, self.offsets = mlp._loss_terms(session.Y)
-        size = session.options.batch_size
-        self.sizes = np.full(-(-rows // size), size)
-        self.sizes[-1] = (rows - 1) % size + 1
-        self.squares = np.empty(len(self.sizes))
+        self.tables = _tables(mlp, session, rows, epochs)
 
     def epoch(self, order: Array, rate: float) -> float:
         """Visit the rows in this order, and return the loss that scikit-learn would report."""
-        session, steps = self.session, len(self.sizes)
+        session = self.session
         session.load(order)
-        penalties = self.mlp.alpha / self._weigh(order)
-        table = step_table(session.options, range(steps), steps, (0, 1), session.taken)
-        if session.options.optimizer == "adam":
-            table[PENALTY], table[EPSILON] = penalties, self.mlp.epsilon
-        else:
-            table[RATE], table[SCALE], table[PENALTY] = 1, rate, rate * penalties
-        loss = self.share * session.follow(table, self.squares)
+        table, squares = next(self.tables), np.empty(session.steps)
+        if self.weights is not None:
+            means = self._weigh(order, self.weights[order])
+            table[PENALTY] /= means
+        if session.options.optimizer == "momentum":
+            table[RATE], table[SCALE], table[PENALTY] = 1, rate, rate * table[PENALTY]
+        loss = self.share * session.follow(table, squares)
         if not math.isfinite(loss):
             session.fail()
+        if self.weights is not None:
+            squares /= means
         if self.offsets is not None:
             offsets = self.offsets[order]
             loss += offsets.sum() if self.weights is None else offsets @ session.weights[order]
-        return float(loss + (penalties * self.sizes) @ self.squares / 2) / len(order)
+        return float(loss + self.mlp.alpha / 2 * sum(squares.tolist())) / len(order)
 
-    def _weigh(self, order: Array) -> Array:
-        """Scale the session's weights to mean 1 in each batch, and return the batches' totals."""
-        if self.weights is None:
-            return self.sizes
-        weights, size = self.weights[order], self.session.options.batch_size
+    def _weigh(self, order: Array, weights: Array) -> Array:
+        """Scale the session's weights to mean 1 in each batch, and return the batches' means."""
+        size = self.session.options.batch_size
+        batches = np.arange(len(order)) // size
         if size == 1:  # divided by its own weight, a row would count like any other
             seen, rows = self.mlp._weight_seen
-            totals = np.full(len(order), seen / rows)
+            means = np.full(len(order), seen / rows)
         else:
-            totals = np.add.reduceat(weights, np.arange(0, len(order), size))
-        self.session.weights[order] = weights / np.repeat(totals / self.sizes, self.sizes)
-        return totals
+            means = np.bincount(batches, weights) / np.bincount(batches)
+        self.session.weights[order] = weights / means[batches]
+        return means
+
+
+def _tables(mlp: "BaseMLP", session: Any, rows: int, epochs: int) -> Iterator[Array]:
+    """Yield a table for each epoch that is loaded. Short ones cost less when made together."""
+    size, steps = session.options.batch_size, session.steps
+    total = steps * min(epochs, 1 + STEPS_AHEAD // steps)
+    while True:
+        table = step_table(session.options, range(total), total, (0, 1), session.taken)
+        table[EPSILON], table[PENALTY] = mlp.epsilon, mlp.alpha / size
+        table[PENALTY, steps - 1 :: steps] = mlp.alpha / (rows - (steps - 1) * size)
+        for start in range(0, total, steps):
+            yield np.ascontiguousarray(table[:, start : start + steps])

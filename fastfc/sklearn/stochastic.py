@@ -68,7 +68,7 @@ class Descent:
         options = step_options(mlp, len(self.order))
         scratch = None if weights is None else weights.copy()
         with self.network.session(X, Y, options, scratch, "auto") as session:
-            stepper = Stepper(mlp, session, len(self.order), weights)
+            stepper = Stepper(mlp, session, len(self.order), epochs, weights)
             for _ in range(epochs):
                 if mlp.shuffle and len(self.order) > 1:
                     self.random().shuffle(self.order)
@@ -120,7 +120,7 @@ class Descent:
         mlp.t_ += len(self.order)
         mlp.loss_ = loss
         mlp.loss_curve_.append(loss)
-        self._say(f"Iteration {mlp.n_iter_}, loss = {loss:.8f}")
+        self._say("Iteration {}, loss = {:.8f}", mlp.n_iter_, loss)
 
     def _loss_fell(self) -> bool:
         mlp, best = self.mlp, self.mlp.best_loss_
@@ -137,7 +137,7 @@ class Descent:
             session.fail()
         mlp.validation_scores_.append(score)
         self.scored += 1
-        self._say(f"Validation score: {score:f}")
+        self._say("Validation score: {:f}", score)
         if score > best:
             mlp.best_validation_score_, self.best = score, self.network.get_parameters()
         return score >= best + mlp.tol
@@ -160,6 +160,6 @@ class Descent:
         self._say(f"{reason} Setting learning rate to {mlp.learning_rate_init * mlp._decay:f}")
         return False
 
-    def _say(self, line: str) -> None:
+    def _say(self, line: str, *figures: float) -> None:
         if self.mlp.verbose:
-            print(line)
+            print(line.format(*figures))

@@ -10,10 +10,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastfc.engine import checks
+from fastfc.engine.base import Parameters
 from fastfc.engine.checks import Array
 from fastfc.engine.network import Network
+from fastfc.engine.options import layer_sizes
 
 from .parameters import ACTIVATIONS, HEADS
 
@@ -55,20 +58,21 @@ class Weights:
 
     def _draw_weights(self, sizes: list[int], dtype: np.dtype, random: Any) -> None:
         """Start afresh, from Glorot's uniform distribution."""
-        network = self._new_network(sizes, dtype)
+        layer_sizes(sizes)  # refuses what is too large to draw
         weights, biases = [], []
         for shape in pairwise(sizes):
             bound = np.sqrt((2 if self.activation == "logistic" else 6) / sum(shape))
             weights.append(random.uniform(-bound, bound, shape))
             biases.append(random.uniform(-bound, bound, shape[1]))
-        network.set_parameters(weights, biases)
-        self._network = network
+        self._network = self._new_network((weights, biases), dtype)
         for name in (*NAMES, "_records"):
             vars(self).pop(name, None)
 
-    def _new_network(self, sizes: Any, dtype: np.dtype) -> Network:
+    def _new_network(self, parameters: Parameters, dtype: DTypeLike) -> Network:
         activation = ACTIVATIONS[checks.choice("activation", self.activation, ACTIVATIONS)]
-        return Network(sizes, activation, *HEADS[self.out_activation_], dtype)
+        network = Network(_sizes(parameters[0]), activation, *HEADS[self.out_activation_], dtype)
+        network.set_parameters(*parameters)
+        return network
 
     def _current_network(self, keep_optimizer: bool = True) -> Network:
         """Return the network, with whatever the user has changed since the last call."""
@@ -94,13 +98,14 @@ class Weights:
         weights, biases = map(state.get, NAMES, own)
         if not len(weights) or any(np.ndim(layer) != 2 for layer in weights):
             raise ValueError("coefs_ must have a matrix of shape (fan_in, fan_out) for each layer")
-        sizes = (len(weights[0]), *(np.shape(layer)[1] for layer in weights))
         single = all(np.asarray(layer).dtype == np.float32 for layer in weights)
         dtype = np.dtype(np.float32 if single else np.float64)
-        fits = old is not None and (old.sizes, old.dtype) == (sizes, dtype)
-        network = copy.copy(old) if old and fits else self._new_network(sizes, dtype)
         try:
-            network.set_parameters(weights, biases)
+            if old and (old.sizes, old.dtype) == (_sizes(weights), dtype):
+                network = copy.copy(old)
+                network.set_parameters(weights, biases)
+            else:
+                network = self._new_network((weights, biases), dtype)
         except ValueError as error:
             raise ValueError(f"coefs_ and intercepts_ do not make a network: {error}") from None
         self._network = network
@@ -122,6 +127,10 @@ class Weights:
                 else:
                     arrays[layer] = new
         self._records = {name: _record(trained[name]) for name in held}
+
+
+def _sizes(weights: Any) -> tuple[int, ...]:
+    return len(weights[0]), *(np.shape(layer)[1] for layer in weights)
 
 
 def _record(arrays: Any) -> Record:

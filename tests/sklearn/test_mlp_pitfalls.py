@@ -140,6 +140,7 @@ def test_bad_rows_are_named_and_change_nothing(rows, y, weights, message):
         ("beta_2", 1, ValueError),
         ("n_iter_no_change", 0, ValueError),
         ("shuffle", "no", TypeError),
+        ("max_iter", 1e3, ValueError),
         ("verbose", -1, ValueError),
     ],
 )
@@ -304,6 +305,19 @@ def test_ctrl_c_reaches_the_caller_and_leaves_a_model(early_stopping):
         timer.start()
         mlp.fit(X, VALUES)
     assert mlp.score(X, VALUES) > regressor(max_iter=1).fit(X, VALUES).score(X, VALUES)
+
+
+def test_ctrl_c_in_lbfgs_keeps_the_best_point(monkeypatch):
+    def interrupted(objective, start, **_):
+        objective(start), objective(start + 1e3)
+        raise KeyboardInterrupt
+
+    mlp = regressor(solver="lbfgs", warm_start=True).fit(X, VALUES)
+    expected = mlp.predict(X)
+    monkeypatch.setattr("fastfc.sklearn.lbfgs.minimize", interrupted)
+    with pytest.warns(UserWarning, match="interrupted"), pytest.raises(KeyboardInterrupt):
+        mlp.fit(X, VALUES)
+    assert_array_equal(mlp.predict(X), expected)
 
 
 def test_threads_predict_together_from_weights_just_assigned():

@@ -138,6 +138,12 @@ def test_lbfgs(task, weights):
     assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
 
 
+def test_lbfgs_widens_float32():
+    ours, theirs, y = pair("multiclass", solver="lbfgs", activation="tanh")
+    rows = X.astype(np.float32)
+    assert_same(ours.fit(rows, y), theirs.fit(rows, y), rows, tolerance=1e-5)
+
+
 @pytest.mark.parametrize("solver", ["sgd", "adam"])
 @pytest.mark.parametrize("task", TASKS)
 def test_float32(task, solver):
