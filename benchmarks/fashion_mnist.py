@@ -37,13 +37,13 @@ def main() -> None:
     if arguments.scikit_learn:
         modules["scikit-learn"] = neural_network
 
-    print("| hidden layer | library | published | accuracy | epochs | seconds |")
+    print("| hidden layer | library | published | accuracy | epochs | CPU seconds |")
     print("|---|---|--:|--:|--:|--:|")
     for (units, activation), published in PUBLISHED.items():
         for name, module in modules.items():
-            began = time.perf_counter()
+            began = time.process_time()
             mlp = module.MLPClassifier(units, activation, random_state=0).fit(X, y)
-            seconds = time.perf_counter() - began
+            seconds = time.process_time() - began
             figures = (
                 f"{published} | {mlp.score(X_test, y_test):.3f} | {mlp.n_iter_} | {seconds:.1f}"
             )

@@ -1,4 +1,4 @@
-"""The drop-in MLPs at their default settings, against scikit-learn's own."""
+"""The drop-in MLPs against scikit-learn's own."""
 
 from functools import partial
 
@@ -8,15 +8,17 @@ import pytest
 from benchmarks.harness import Contender
 from benchmarks.tables import Table
 
-datasets = pytest.importorskip("sklearn.datasets")
+neural_network = pytest.importorskip("sklearn.neural_network")
+sparse = pytest.importorskip("scipy.sparse")
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 FIT = Table("estimators_fit", "`fit` at default settings", unit="ms", per="call")
+OTHER = Table("estimators_other", "`fit` with one setting changed", unit="ms", per="call")
 PARTIAL_FIT = Table("estimators_partial_fit", "`partial_fit` on one row", per="call")
 PREDICT = Table("estimators_predict", "`predict` on one row", per="call")
 
-# Rows, columns, classes (0 for regression), dtype and epochs. Fewer epochs than the default 200
+# Rows, columns, classes (0 for regression), form and epochs. Fewer epochs than the default 200
 # only keep the suite short: each costs the same.
 FITS = [
     (150, 4, 3, "float64", 200),
@@ -26,24 +28,40 @@ FITS = [
     (1_800, 64, 10, "float32", 40),
     (20_000, 8, 0, "float64", 10),
     (20_000, 16, 26, "float64", 5),
+    (100_000, 20, 2, "float64", 2),
     (10_000, 200, 2, "float64", 5),
     (5_000, 784, 10, "float64", 5),
     (5_000, 784, 10, "float32", 5),
+    (200, 5_000, 2, "float64", 20),
+    (5_000, 300, 2, "sparse", 10),
+    (2_000, 20_000, 4, "sparse", 3),
+]
+OTHERS = [
+    (150, 4, 3, 200, "solver", "sgd"),
+    (1_800, 64, 10, 40, "solver", "sgd"),
+    (150, 4, 3, 200, "solver", "lbfgs"),
+    (1_800, 64, 10, 20, "solver", "lbfgs"),
+    (3_000, 784, 10, 8, "solver", "lbfgs"),
+    (600, 30, 2, 200, "early_stopping", True),
+    (1_800, 64, 10, 20, "activation", "tanh"),
+    (1_800, 64, 10, 10, "batch_size", 32),
+    (1_800, 64, 10, 10, "hidden_layer_sizes", (256, 128)),
 ]
 ROWS = [(4, 3), (10, 0), (64, 10), (200, 0), (784, 10)]
 
 
-def data(rows, columns, classes, dtype="float64"):
+def data(rows, columns, classes, form="float64"):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(rows, columns))
+    if form == "sparse":  # about 30 values a row
+        X = sparse.random_array((rows, columns), density=30 / columns, format="csr", rng=rng)
+    else:
+        X = rng.normal(size=(rows, columns)).astype(form)
     scores = np.tanh(X @ rng.normal(size=(columns, max(classes, 1))) / columns**0.5)
     scores += rng.normal(scale=0.3, size=scores.shape)
-    return X.astype(dtype), scores.argmax(axis=1) if classes else scores[:, 0]
+    return X, scores.argmax(axis=1) if classes else scores[:, 0]
 
 
 def estimators(classes, **options):
-    from sklearn import neural_network
-
     import fastfc.sklearn
 
     name = "MLPClassifier" if classes else "MLPRegressor"
@@ -61,13 +79,21 @@ def task(classes):
     return f"{classes} classes" if classes else "regression"
 
 
-@pytest.mark.parametrize(("rows", "columns", "classes", "dtype", "epochs"), FITS)
-def test_fit(race, rows, columns, classes, dtype, epochs):
+@pytest.mark.parametrize(("rows", "columns", "classes", "form", "epochs"), FITS)
+def test_fit(race, rows, columns, classes, form, epochs):
     mlps = estimators(classes, random_state=0, max_iter=epochs)
-    case = f"{rows:,} x {columns}, {task(classes)}, {dtype}, max_iter={epochs}"
-    race(FIT, case, calls(mlps, "fit", *data(rows, columns, classes, dtype)))
+    case = f"{rows:,} x {columns:,}, {task(classes)}, {form}, max_iter={epochs}"
+    race(FIT, case, calls(mlps, "fit", *data(rows, columns, classes, form)))
     ours, theirs = (mlp.loss_curve_ for mlp in mlps.values())
-    np.testing.assert_allclose(ours, theirs, rtol=1e-6 if dtype == "float64" else 1e-2)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-2 if form == "float32" else 1e-6)
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes", "epochs", "name", "value"), OTHERS)
+def test_other_settings(race, rows, columns, classes, epochs, name, value):
+    mlps = estimators(classes, random_state=0, max_iter=epochs, **{name: value})
+    case = f"{rows:,} x {columns}, {task(classes)}, max_iter={epochs}, {name}={value!r}"
+    race(OTHER, case, calls(mlps, "fit", *data(rows, columns, classes)))
+    assert mlps["fastfc"].n_iter_ == mlps["scikit-learn"].n_iter_
 
 
 @pytest.mark.parametrize(("columns", "classes"), ROWS)
