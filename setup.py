@@ -33,7 +33,9 @@ class BuildKernels(build_ext):
         """Build an extension, and leave a copy of it beside its source."""
         if extension.name == ENGINE:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                extension.extra_objects = list(pool.map(self.compile_kernels, product(ISAS, (8, 4))))
+                extension.extra_objects = list(
+                    pool.map(self.compile_kernels, product(ISAS, (8, 4)))
+                )
         super().build_extension(extension)
         # A Python started in the repository root imports the source folder, not the installed one.
         beside = Path(self.get_ext_filename(extension.name))

@@ -28,7 +28,7 @@ def show_config() -> dict[str, Any]:
     }
 
 
-class Network(BaseNetwork):
+class Network(BaseNetwork):  # noqa: D101
     __doc__ = BaseNetwork.__doc__
 
     def _define(self, *definition: Any) -> None:

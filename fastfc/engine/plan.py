@@ -3,7 +3,6 @@
 Nothing here may depend on the number of threads, or results would.
 """
 
-import os
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from ._loop import Method
 
 LINE_BYTES = 64
 BATCH_ROWS = 256  # larger batches are summed in pieces
-T = lambda name, default: int(os.environ.get(name, default))
 
 
 class Storage(NamedTuple):
@@ -38,7 +36,7 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
         # So many inputs are likely to be sparse, and then each should touch few cache lines.
         few = 3 if layer == 0 and fan_in > 20_000 else 20
         transposed = fan_out <= few and transposed_lines < 0.85 * plain_lines
-        skips = layer > 0 and activation == "relu" and not transposed and plain_lines >= T("SK", 256)
+        skips = layer > 0 and activation == "relu" and not transposed and plain_lines >= 256
         result.append(Storage(transposed, skips))
     return result
 
@@ -46,10 +44,12 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
 @lru_cache(maxsize=64)
 def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, sparse: bool) -> Plan:
     """Return the plan for per-sample SGD."""
-    methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in storage(sizes, activation, itemsize)]
+    layers = storage(sizes, activation, itemsize)
+    methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in layers]
     fan_in, fan_out = sizes[:2]
+    wide = fan_in * fan_out * itemsize >= 24_000 and min(fan_in, fan_out) >= 24
     if sparse:
         methods[0] = Method.DIRECT
-    elif methods[0] == Method.FUSED and fan_in * fan_out * itemsize >= T("BL", 24000) and min(fan_in, fan_out) >= T('MN', 24):
-        methods[0] = Method.BLOCKED
-    return Plan(T("B", 24 if fan_in > 100 else 12) if methods[0] == Method.BLOCKED else T("R", 24 if sum(sizes) < 150 else 12), tuple(methods))
+    elif wide and methods[0] == Method.FUSED:
+        return Plan(24 if fan_in > 100 else 12, (Method.BLOCKED, *methods[1:]))
+    return Plan(24 if sum(sizes) < 150 else 12, tuple(methods))

@@ -19,7 +19,9 @@ def targets(rng, rows, outputs, output, loss):
         return np.eye(outputs)[rng.integers(outputs, size=rows)]
     if output == "sigmoid":
         return (rng.random((rows, outputs)) < 0.4).astype(float)
-    return rng.poisson(1.0, (rows, outputs)) if loss == "poisson" else rng.normal(size=(rows, outputs))
+    return (
+        rng.poisson(1.0, (rows, outputs)) if loss == "poisson" else rng.normal(size=(rows, outputs))
+    )
 
 
 def problem(sizes, rows=60, output="softmax", loss="auto", seed=0):
@@ -32,7 +34,13 @@ def random_network(rng):
     output, loss = pick(rng, HEADS)
     sizes[-1] = max(sizes[-1], 2 if output == "softmax" else 1)
     activation = pick(rng, (*ACTIVATIONS, "relu"))
-    return {"sizes": sizes, "activation": activation, "output": output, "loss": loss, "quantile": 0.3}
+    return {
+        "sizes": sizes,
+        "activation": activation,
+        "output": output,
+        "loss": loss,
+        "quantile": 0.3,
+    }
 
 
 def random_options(rng, rows, per_sample):

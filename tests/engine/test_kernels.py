@@ -126,7 +126,9 @@ def test_vector_maths_is_within_4_ulp(function, dtype, limit):
     rng = np.random.default_rng(0)
     z = np.concatenate([rng.uniform(-reach, reach, 50_000) for reach in (1e-6, 1, 20, limit)])
     wide = z.astype(dtype).astype(np.longdouble)
-    exact = {"exp": np.exp, "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}[function](wide)
+    exact = {"exp": np.exp, "sigmoid": lambda z: 1 / (1 + np.exp(-z)), "tanh": np.tanh}[function](
+        wide
+    )
     ulps = abs(through(function, z, dtype) - exact) / np.spacing(abs(exact).astype(dtype))
     assert ulps.max() <= 4
 

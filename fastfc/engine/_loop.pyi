@@ -1,0 +1,60 @@
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .checks import Array, Rows
+from .options import Options
+from .plan import Plan, Storage
+from .session import State
+
+ISA: str
+
+class Method(IntEnum):
+    DIRECT = 0
+    FUSED = 1
+    BLOCKED = 2
+
+class Architecture:
+    dtype: np.dtype
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        shapes: Sequence[Storage],
+        activation: int,
+        head: int,
+        quantile: float,
+        dtype: np.dtype,
+    ) -> None: ...
+    def pack(self, weights: Sequence[Array], biases: Sequence[Array]) -> Array: ...
+    def unpack(self, flat: Array) -> tuple[list[Array], list[Array]]: ...
+
+class Crew:
+    def __init__(self, size: int) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
+
+class Trainer:
+    def __init__(
+        self,
+        shape: Architecture,
+        state: State,
+        X: Rows,
+        Y: Array,
+        weights: Array | None,
+        options: Options,
+        plan: Plan,
+        mask_seed: int,
+    ) -> None: ...
+    def load(self, order: Array) -> None: ...
+    def advance(self, table: Array, crew: Crew, squares: Array | None) -> float: ...
+    def state(self, copy: bool) -> tuple[Array, tuple[Array, ...], int, int]: ...
+
+def infer(
+    shape: Architecture, parameters: Array, X: Rows, Y: Array | None, results: Array, crew: Crew
+) -> bool: ...
+def infer_small(shape: Architecture, parameters: Array, X: object) -> Array | None: ...
+def multiply_adds(dtype: DTypeLike, rounds: int) -> float: ...
+def supported_isas() -> list[str]: ...
