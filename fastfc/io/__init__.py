@@ -41,10 +41,10 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"cannot load {path!r}: {error!s:.500}") from None
 
 
-def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write a `Model` as one ONNX graph, from raw columns to labels or values."""
+def to_onnx(model: Model | BaseNetwork, path: str | os.PathLike[str]) -> None:
+    """Write a `Model` or a `Network` as one ONNX graph, from raw inputs to predictions."""
     from . import atomic, export
 
-    serialized = export.export(model).SerializeToString()
+    serialized = export.export(model)
     with atomic.replacing(path) as file:
         file.write(serialized)

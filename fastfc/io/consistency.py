@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfc.engine import checks
-from fastfc.fitting.members import MAX_MEMBERS, head_count
+from fastfc.fitting.members import head_count
 from fastfc.model import Model
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.targets import MAX_CLASSES, TASKS, Target
@@ -32,14 +32,12 @@ def check_model(model: Model) -> None:
 def check_random(state: Any) -> None:
     """Raise unless this is a state of PCG64. With an even increment, a draw may never end."""
     try:
-        good = (
-            state["bit_generator"] == "PCG64"
-            and checks.whole("inc", state["state"]["inc"], 1, 2**128) % 2
-        )
+        increment = checks.whole("inc", state["state"]["inc"], 0, 2**128 - 1)
+        good = state["bit_generator"] == "PCG64" and increment % 2 == 1
         checks.whole("the random state", state["state"]["state"], 0, 2**128 - 1)
         checks.whole("has_uint32", state["has_uint32"], 0, 1)
         checks.whole("uinteger", state["uinteger"], 0, 2**32 - 1)
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         good = False
     _require(good, "random is not a state of the PCG64 generator")
 
@@ -131,7 +129,8 @@ def _check_recipe(model: Model) -> None:
 def _check_networks(model: Model) -> None:
     recipe, target = model.recipe, model.target
     count = recipe.ensemble * head_count(recipe.multiclass, target.width)
-    checks.whole("the number of networks", len(model.networks), count, min(count, MAX_MEMBERS))
+    found = len(model.networks)
+    _require(found == count, f"there are {found:,} networks, but the recipe needs {count:,}")
     binary = model.task == "classification" and (recipe.multiclass != "joint" or target.width == 2)
     outputs = 1 + (recipe.output == "softmax") if binary else target.width
     sizes = (model.encoding.width, *recipe.hidden, outputs)

@@ -61,6 +61,8 @@ _KINDS = {"model": Model, "network": BaseNetwork}
 
 def describe(model: Model | BaseNetwork, arrays: Writer) -> dict[str, Any]:
     """Return the description of a model or a network, whose arrays go to `arrays`."""
+    if isinstance(model, Model):
+        consistency.check_model(model)  # never put a file that cannot be loaded over one that can
     for key, kind in _KINDS.items():
         if isinstance(model, kind):
             return {key: _write(kind, model, arrays)}
@@ -161,7 +163,9 @@ def _read_part(kind: Any, value: dict[str, Any], arrays: Reader, where: str) -> 
 
 def _network_state(network: BaseNetwork) -> dict[str, Any]:
     engine = "reference" if isinstance(network, reference.Network) else "native"
-    return network.__getstate__() | {"engine": engine}
+    state = network.__getstate__() | {"engine": engine}
+    consistency.check_random(state["random"])
+    return state
 
 
 def _network(state: dict[str, Any]) -> BaseNetwork:

@@ -1,0 +1,160 @@
+"""Where a file goes, and what is left when writing it fails. FASTFC_KILLS=100 is the full run."""
+
+import errno
+import os
+import random
+import resource
+import stat
+import subprocess
+import sys
+import time
+
+import pytest
+
+import fastfc
+
+KILLS = int(os.environ.get("FASTFC_KILLS", 4))
+NETWORK = fastfc.Network((100, 100))
+
+
+@pytest.fixture(params=["save", "to_onnx"])
+def write(request):
+    return lambda path: getattr(fastfc.io, request.param)(NETWORK, path)
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    path = tmp_path / "model"
+    path.write_text("earlier")
+    return path
+
+
+def assert_untouched(earlier):
+    assert earlier.read_text() == "earlier"
+    assert list(earlier.parent.iterdir()) == [earlier]
+
+
+@pytest.mark.parametrize("name", ["model", "model.npz", "a b.é.v1", "x" * 255], ids=len)
+def test_the_path_is_used_as_it_is(write, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    write(name)
+    assert os.listdir() == [name]
+
+
+def test_a_link_is_followed(tmp_path):
+    (tmp_path / "versions").mkdir()
+    (tmp_path / "latest").symlink_to("versions/1")
+    for sizes in [(2, 2), (3, 3)]:  # first dangling, then not
+        fastfc.Network(sizes).save(tmp_path / "latest")
+        assert (tmp_path / "latest").is_symlink()
+        assert fastfc.load(tmp_path / "versions/1").sizes == sizes
+
+
+def test_a_new_file_follows_the_umask(write, tmp_path):
+    before = os.umask(0o027)
+    try:
+        write(tmp_path / "model")
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((tmp_path / "model").stat().st_mode) == 0o640
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replaced_file_keeps_its_permissions_and_owner(write, earlier, mode):
+    earlier.chmod(mode)
+    os.utime(earlier, (0, 0))
+    if os.getuid() == 0:
+        os.chown(earlier, 1234, 5678)
+    old = earlier.stat()
+    write(earlier)
+    new = earlier.stat()
+    assert (new.st_mode, new.st_uid, new.st_gid) == (old.st_mode, old.st_uid, old.st_gid)
+    assert new.st_mtime > 0 and new.st_size > old.st_size
+
+
+def test_a_read_only_file_is_not_replaced(write, earlier, monkeypatch):
+    earlier.chmod(0o444)
+    if os.getuid() == 0:  # who may write anything
+        monkeypatch.setattr(os, "access", lambda *_: False)
+    with pytest.raises(PermissionError):
+        write(earlier)
+    assert_untouched(earlier)
+
+
+def test_paths_that_are_no_place_for_a_file(write, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="a pipe"):
+        write(tmp_path / "pipe")
+    for folder in (tmp_path, f"{tmp_path}/new/"):
+        with pytest.raises(IsADirectoryError):
+            write(folder)
+    with pytest.raises(FileNotFoundError, match="absent/model'"):
+        write(tmp_path / "absent/model")
+    with pytest.raises(TypeError):
+        write(1)
+    assert os.listdir(tmp_path) == ["pipe"] and (tmp_path / "pipe").is_fifo()
+
+
+@pytest.mark.parametrize("room", [0, 40_000])
+def test_a_full_disk_leaves_the_earlier_file(tmp_path, earlier, room):
+    script = (
+        "import resource, sys, fastfc; network = fastfc.Network((100, 100));"
+        f"resource.setrlimit({resource.RLIMIT_FSIZE}, ({room}, {room})); network.save(sys.argv[1])"
+    )
+    run = subprocess.run([sys.executable, "-Bc", script, earlier], capture_output=True, text=True)
+    assert run.stderr.endswith(f"{os.strerror(errno.EFBIG)}: {str(earlier)!r}\n")
+    assert_untouched(earlier)
+
+
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "no space"), KeyboardInterrupt()])
+def test_a_late_failure_leaves_the_earlier_file(write, earlier, monkeypatch, step, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(os, step, fail)
+    with pytest.raises(type(error)):
+        write(earlier)
+    assert_untouched(earlier)
+
+
+def test_the_data_reach_the_disk_before_the_name_does(write, earlier, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd), earlier.stat())))
+    write(earlier)
+    (file, before), (folder, after) = synced
+    assert file.st_size == after.st_size > before.st_size == len("earlier")
+    assert os.path.samestat(folder, earlier.parent.stat())
+
+
+SAVE_FOR_EVER = """
+import itertools, sys, fastfc
+networks = [fastfc.load(path) for path in sys.argv[2:]]
+networks[0].save(sys.argv[1])
+print(flush=True)
+for network in itertools.cycle(networks):
+    network.save(sys.argv[1])
+"""
+
+
+def test_after_a_kill_the_file_is_the_old_model_or_the_new(tmp_path):
+    path, sources = tmp_path / "model", [tmp_path / "a", tmp_path / "b"]
+    for width, source in enumerate(sources, 500):
+        fastfc.Network((width, 500)).save(source)
+    whole, delays, cut_short = [source.read_bytes() for source in sources], random.Random(0), 0
+    for _ in range(KILLS):
+        command = [sys.executable, "-c", SAVE_FOR_EVER, path, *sources]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as saver:
+            try:
+                assert saver.stdout.readline()
+                time.sleep(delays.uniform(0, 0.05))
+                assert path.read_bytes() in whole  # as a reader finds it meanwhile
+                assert saver.poll() is None
+            finally:
+                saver.kill()
+        assert path.read_bytes() in whole
+        for temporary in tmp_path.glob(".fastfc-*.tmp"):
+            temporary.unlink()
+            cut_short += 1
+    print(f"{cut_short} of {KILLS} kills came while the new file was being written")
+    assert cut_short or KILLS < 30

@@ -1,0 +1,183 @@
+"""Damaged, foreign, newer and lying files. FASTFC_MUTATIONS=10000 is the full run."""
+
+import io
+import os
+import pickle
+import re
+import struct
+import subprocess
+import sys
+import tracemalloc
+import zipfile
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pytest
+from file_samples import pack, trained, unpack
+
+import fastfc
+from fastfc.io import archive
+
+MUTATIONS = int(os.environ.get("FASTFC_MUTATIONS", 400))
+
+
+@pytest.fixture(scope="module")
+def good(tmp_path_factory):
+    path = tmp_path_factory.mktemp("good") / "model"
+    trained("one vs rest", 400, hidden=2, epochs=1)[0].save(path)
+    return path.read_bytes()
+
+
+@pytest.fixture
+def refuse(tmp_path):
+    def check(data, message):
+        (tmp_path / "bad").write_bytes(data)
+        tracemalloc.start()
+        try:
+            with pytest.raises(ValueError, match=f"cannot load '.*bad': .*{message}"):
+                fastfc.load(tmp_path / "bad")
+            assert tracemalloc.get_traced_memory()[1] < 8 << 20
+        finally:
+            tracemalloc.stop()
+
+    return check
+
+
+class Trap:
+    """Makes a folder if it is ever unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_foreign_files(refuse):
+    archive_of_arrays = io.BytesIO()
+    np.savez(archive_of_arrays, weights=np.ones(3))
+    refuse(b"", "empty")
+    refuse(b"a,b\n1,2\n", "not a fastfc model file")
+    refuse(archive_of_arrays.getvalue(), "not a fastfc model file")
+    refuse(pack({"format": "other", "version": 1}, {}), "not a fastfc model file")
+    refuse(pack([], {}), "not a fastfc model file")
+    refuse(pack(b"[" * 100_000, {}), "not valid JSON")
+    refuse(pack({"format": "fastfc", "version": 1}, {}), "must hold a 'model' or a 'network'")
+
+
+def test_no_pickle_is_ever_read(refuse, good, tmp_path):
+    trap, (description, pools) = Trap(tmp_path / "sprung"), unpack(good)
+    refuse(pickle.dumps(trap), "not a fastfc model file")
+    refuse(pack(description, pools | {"float64": np.array([trap])}), "header of float64.npy")
+    assert not trap.path.exists()
+
+
+def test_a_newer_file_says_so_whatever_else_has_changed(refuse):
+    newer = pack({"format": "fastfc", "version": 2, "layout": "new"}, {"float64": b"new"})
+    refuse(newer, "version 2, from a newer fastfc")
+
+
+def test_a_file_that_is_cut_short_or_has_a_flipped_bit(refuse, good):
+    for size in (4, 100, len(good) // 2, len(good) - 1):
+        refuse(good[:size], "damaged or cut short")
+    for at in (good.index(b"epochs"), good.index(b"\x93NUMPY") + 200):
+        refuse(good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :], "Bad CRC")
+
+
+def test_lying_sizes_allocate_nothing(refuse, good):
+    description, pools = unpack(good)
+    header = archive._header("float64", 10**12)
+    refuse(pack(description, pools | {"float64": header + bytes(8)}), "header of float64.npy")
+    refuse(pack(description, {"float64": bytes(50 << 20)}, zipfile.ZIP_DEFLATED), "compressed")
+    lying = bytearray(good)
+    struct.pack_into("<II", lying, good.rindex(b"PK\x01\x02") + 20, 2**31, 2**31)
+    refuse(lying, "cannot have 2,147,483,648 bytes")
+
+
+def test_one_array_cannot_be_used_over_and_over(refuse, good):
+    description, pools = unpack(good)
+    whole = {"pool": "float64", "start": 0, "shape": [len(pools["float64"])]}
+    description["model"]["history"] = {str(i): whole for i in range(5000)}
+    refuse(pack(description, pools), "does not hold the array")
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path, good):
+    (tmp_path / "huge").write_bytes(good)
+    os.truncate(tmp_path / "huge", archive.MAX_FILE_BYTES + 1)  # a hole takes no room
+    try:
+        with pytest.raises(ValueError, match="over the limit of 68,719,476,736"):
+            fastfc.load(tmp_path / "huge")
+    finally:
+        (tmp_path / "huge").unlink()
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_DESCRIPTION_BYTES"])
+def test_the_limits_hold_both_ways(tmp_path, monkeypatch, refuse, good, limit):
+    monkeypatch.setattr(archive, limit, 100)
+    with pytest.raises(ValueError, match="over the limit of 100"):
+        fastfc.Network((2, 2)).save(tmp_path / "network")
+    assert not list(tmp_path.iterdir())
+    refuse(good, "over the limit of 100")
+
+
+def test_a_path_that_is_no_file_gets_the_usual_error(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        fastfc.load(tmp_path / "absent")
+    with pytest.raises(IsADirectoryError):
+        fastfc.load(tmp_path)
+    with pytest.raises(TypeError):
+        fastfc.load(0)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("networks.0.sizes", [30_000, 30_000], "weights must have 1 arrays"),
+        ("networks.0.sizes.1", 10**6, "weights[0] must have shape"),
+        ("networks.0.weights.0.shape", [10**6, 10**6], "does not hold the array"),
+        ("networks.0.weights.0.start", -1, "does not hold the array"),
+        ("networks.0.activation", "tanh", "not the network that the recipe needs"),
+        ("networks.0.engine", "os.system", "engine must be one of"),
+        ("networks.0.random.state", {"state": 0, "inc": 0}, "not a state of the PCG64"),
+        ("networks", [], "0 networks"),
+        ("encoding.kinds.1", "category", "distinct levels for each column"),
+        ("encoding.kinds.2", "number", "has no date column"),
+        ("encoding.levels.0", ["a"], "do not fit together"),
+        ("encoding.names.0", "size", "name each column once"),
+        ("encoding.sparse", True, "more than numbers"),
+        ("encoding.limit", "far", "model.encoding.limit cannot be 'far'"),
+        ("encoding.surprise", 1, "model.encoding has the unknown key 'surprise'"),
+        ("target", {}, "model.target lacks the key"),
+        ("target.classes", None, "a distinct label for each output"),
+        ("target.classes.dtype", "<U499999999", "labels cannot be read"),
+        ("target.classes", {"dtype": "O", "values": [["eval", "1"]]}, "labels cannot be read"),
+        ("recipe.epochs", "auto", "still 'auto'"),
+        ("recipe.multiclass", "joint", "8 networks"),
+    ],
+)
+def test_an_edited_description_is_refused_with_its_fault(refuse, good, place, value, message):
+    description, pools = unpack(good)
+    *path, last = (int(key) if key.isdigit() else key for key in place.split("."))
+    reduce(lambda node, key: node[key], path, description["model"])[last] = value
+    refuse(pack(description, pools), re.escape(message))
+
+
+@pytest.mark.parametrize("column", [-1, 10**9])
+@pytest.mark.parametrize("name", ["bin_column", "flag_column", "phase_column"])
+def test_no_index_can_lead_the_encoder_astray(refuse, good, name, column):
+    description, pools = unpack(good)
+    reference = description["model"]["encoding"][name]
+    assert reference["shape"] != [0]
+    pools["int64"][reference["start"]] = column
+    refuse(pack(description, pools), "encoding")
+
+
+def test_each_mutation_loads_whole_or_gets_a_clear_error():
+    command = [sys.executable, Path(__file__).with_name("mutations.py"), str(MUTATIONS)]
+    paths = [str(Path(fastfc.__file__).parents[1]), *sys.path]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    printed = subprocess.check_output(command, env=environment, text=True)
+    print(printed)
+    assert sum(int(line.split()[0]) for line in printed.splitlines()) == 2 * MUTATIONS
+    assert "description: loaded" in printed and "description: refused" in printed
