@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import pickle
-from dataclasses import dataclass
-from typing import IO, Protocol
+from array import array
+from collections.abc import Callable, Sequence
+from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,61 +16,100 @@ from fastfc.tables.encoding import Encoding
 from fastfc.tables.table import Matrix, stack
 from fastfc.tables.targets import Target
 
+BLOCK_CELLS, BLOCK_ROWS = 1 << 13, 512  # enough to repay a read from disk
+_LABELS_AT_ONCE = 1 << 20
 
-@dataclass
-class Rows:
+
+class Rows(NamedTuple):
     """Prepared inputs and targets, with their sample weights."""
 
     values: Matrix
     y: np.ndarray
     weights: np.ndarray | None
 
+    def take(self, rows: np.ndarray | slice) -> Rows:
+        """Return some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(self.values[rows], self.y[rows], weights)
+
+
+def join(parts: Sequence[Rows]) -> Rows:
+    """Return the rows of all parts. Where a part has no weights, its rows weigh 1."""
+    values, ys, _ = zip(*parts, strict=True)
+    weights = None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate([np.ones(len(y)) if w is None else w for _, y, w in parts])
+    return Rows(stack(list(values)), np.concatenate(ys), weights)
+
+
+Take = Callable[[np.ndarray], Rows]
+
 
 class Blocks(Protocol):
-    """Rows that are read a group of blocks at a time."""
+    """`count` runs of consecutive rows, each with at most about `size` of them."""
 
     rows: int
+    count: int
+    size: int
     mean_weight: float
     nonzeros: float  # in a row, if the rows are sparse
 
-    def count(self, window_rows: int) -> int:
-        """Return the number of blocks, for windows of this many rows."""
-
-    def read(self, blocks: np.ndarray, window_rows: int) -> Rows:
-        """Return the rows of these blocks."""
+    def open(self, blocks: np.ndarray) -> tuple[Take, np.ndarray]:
+        """Return a function that takes rows by number, and the numbers of these blocks' rows."""
 
 
-class ArrayBlocks:
-    """The rows of a chunk, in place. Blocks are runs of rows, so a mapped file is read in runs."""
+class RowBlocks:
+    """Prepared rows, in place: in memory or in a mapped file."""
 
-    PER_WINDOW = 1024
+    def __init__(self, prepared: Rows, mean_weight: float = 1.0) -> None:
+        self.prepared, self.rows, self.mean_weight = prepared, len(prepared.y), mean_weight
+        values, sparse = prepared.values, is_sparse(prepared.values)
+        self.nonzeros = values.nnz / max(values.shape[0], 1) if sparse else 0.0
+        cells = (2 * self.nonzeros if sparse else values.shape[1]) + math.prod(prepared.y.shape[1:])
+        self.size = min(math.ceil(BLOCK_CELLS / cells), BLOCK_ROWS)
+        self.count = -(-self.rows // self.size)
+
+    def open(self, blocks: np.ndarray) -> tuple[Take, np.ndarray]:
+        """Return `take` and the numbers of these blocks' rows. Nothing is read yet."""
+        rows = (blocks[:, None] * self.size + np.arange(self.size)).ravel()
+        return self.take, rows[rows < self.rows]
+
+    def take(self, rows: np.ndarray) -> Rows:
+        """Return rows by their position."""
+        return self.prepared.take(rows)
+
+
+class ArrayBlocks(RowBlocks):
+    """The rows of a chunk that count. Inputs that are plain numbers are not copied."""
 
     def __init__(self, chunk: Chunk, encoding: Encoding, target: Target, name: str = "y") -> None:
-        self.kept, self.rows = chunk.kept, len(chunk)
         counted = slice(None) if chunk.kept is None else chunk.kept
-        y = target.prepare(target.read(chunk.y[counted], self.rows, name), name)
+        y = _prepare_targets(target.read(chunk.y[counted], len(chunk), name), target, name)
         weights = None if chunk.weights is None else chunk.weights[counted]
-        self.values, self.y, self.weights = encoding.prepare(chunk.table), y, weights
-        self.mean_weight = 1.0 if weights is None or not self.rows else float(weights.mean())
-        self.nonzeros = self.values.nnz / max(len(chunk.table), 1) if is_sparse(self.values) else 0
-
-    def count(self, window_rows: int) -> int:
-        """Return the number of blocks, for windows of this many rows."""
-        return -(-self.rows // self._size(window_rows))
-
-    def read(self, blocks: np.ndarray, window_rows: int) -> Rows:
-        """Return the rows of these blocks."""
-        size = self._size(window_rows)
-        rows = (blocks[:, None] * size + np.arange(size)).ravel()
-        return self.take(rows[rows < self.rows])
+        mean_weight = 1.0 if weights is None or not len(chunk) else float(weights.mean())
+        super().__init__(Rows(encoding.prepare(chunk.table), y, weights), mean_weight)
+        self.kept = chunk.kept
 
     def take(self, rows: np.ndarray) -> Rows:
         """Return rows by their position among those that count."""
-        values = self.values[rows if self.kept is None else self.kept[rows]]
-        return Rows(values, self.y[rows], None if self.weights is None else self.weights[rows])
+        values, y, weights = self.prepared
+        inputs = values[rows if self.kept is None else self.kept[rows]]
+        return Rows(inputs, y[rows], None if weights is None else weights[rows])
 
-    def _size(self, window_rows: int) -> int:
-        return max(window_rows // self.PER_WINDOW, 1)
+    def all(self) -> Rows:
+        """Return every row that counts."""
+        return self.prepared if self.kept is None else self.take(np.arange(self.rows))
+
+
+def _prepare_targets(y: np.ndarray, target: Target, name: str) -> np.ndarray:
+    """Look labels up a slice at a time: all at once takes more memory than a narrow X has."""
+    if target.task != "classification":
+        return target.prepare(y, name)
+    positions = np.empty(len(y), np.min_scalar_type(target.width))
+    for at in range(0, len(y), _LABELS_AT_ONCE):
+        span = slice(at, at + _LABELS_AT_ONCE)
+        positions[span] = target.prepare(y[span], f"{name}[{at}:]" if at else name)
+    return positions
 
 
 class FileBlocks:
@@ -78,38 +119,28 @@ class FileBlocks:
     that is sorted by class. The copy can be read in any order, and is parsed only once.
     """
 
-    PER_WINDOW = 128
-
-    def __init__(self, file: IO[bytes], window_rows: int) -> None:
-        self.file, self.size = file, max(window_rows // self.PER_WINDOW, 1)
-        self.offsets: list[int] = []
-        self.rows, self.mean_weight, self.nonzeros = 0, 0.0, 0.0
+    def __init__(self, file: IO[bytes], size: int = 0) -> None:
+        self.file, self.offsets = file, array("q")
+        self.rows = self.count = 0
+        self.size, self.mean_weight, self.nonzeros = BLOCK_ROWS, 0.0, 0.0
 
     def append(self, chunk: ArrayBlocks) -> None:
         """Write the rows of a chunk."""
         if not chunk.rows:
             return
-        for rows in np.array_split(np.arange(chunk.rows), -(-chunk.rows // self.size)):
-            block = chunk.take(rows)
+        for rows in np.array_split(np.arange(chunk.rows), chunk.count):
             self.offsets.append(self.file.tell())
-            pickle.dump((block.values, block.y, block.weights), self.file, protocol=5)
-        self.rows += chunk.rows
+            pickle.dump(tuple(chunk.take(rows)), self.file, protocol=5)
+        self.rows, self.count = self.rows + chunk.rows, self.count + chunk.count
+        self.size = min(self.size, chunk.size)
         self.mean_weight += (chunk.mean_weight - self.mean_weight) * chunk.rows / self.rows
         self.nonzeros += (chunk.nonzeros - self.nonzeros) * chunk.rows / self.rows
 
-    def count(self, window_rows: int) -> int:
-        """Return the number of blocks."""
-        return len(self.offsets)
+    def open(self, blocks: np.ndarray) -> tuple[Take, np.ndarray]:
+        """Read these blocks into memory."""
+        rows = join([self._load(block) for block in blocks])
+        return rows.take, np.arange(len(rows.y))
 
-    def read(self, blocks: np.ndarray, window_rows: int) -> Rows:
-        """Return the rows of these blocks."""
-        values, ys, weights = zip(*map(self._load, blocks), strict=True)
-        joined = Rows(stack(list(values)), np.concatenate(ys), None)
-        if any(part is not None for part in weights):
-            pairs = zip(ys, weights, strict=True)
-            joined.weights = np.concatenate([np.ones(len(y)) if w is None else w for y, w in pairs])
-        return joined
-
-    def _load(self, block: int) -> tuple[Matrix, np.ndarray, np.ndarray | None]:
+    def _load(self, block: int) -> Rows:
         self.file.seek(self.offsets[block])
-        return pickle.load(self.file)
+        return Rows(*pickle.load(self.file))
