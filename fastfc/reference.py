@@ -62,7 +62,7 @@ class Network(BaseNetwork):
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
         check_threads(threads)
-        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)
+        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
 
     def _forward(self, parameters: Parameters, x: Rows, masks: list) -> tuple[list, list, Array]:
         """Return each layer's inputs, the hidden units' slopes, and the scores z."""
@@ -126,14 +126,14 @@ class Network(BaseNetwork):
         return float(row_weights @ losses.sum(1)), gradients
 
     @np.errstate(all="ignore")
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> Array:
+    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         checks.finite("X", X, self.dtype)
         no_masks = [None] * (len(self.sizes) - 1)
         z = self._forward(self.get_parameters(), X.astype(self.dtype, copy=False), no_masks)[2]
         outputs = self._respond(z)
         if not np.isfinite(outputs).all():
             self._overflow(X)
-        return outputs if Y is None else self._compare(z, Y)[0].sum(1)
+        return outputs, np.empty(0) if Y is None else self._compare(z, Y)[0].sum(1)
 
     @np.errstate(all="ignore")
     def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:

@@ -16,6 +16,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memcpy
 
 from .kernels cimport *
 
@@ -25,6 +26,7 @@ include "types.pxi"
 include "isa.pxi"
 include "memory.pxi"
 include "architecture.pxi"
+include "screens.pxi"
 include "team.pxi"
 include "layers.pxi"
 include "inference.pxi"

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import checks
 from .checks import Array, Rows
 from .epochs import Monitor, run_epochs
-from .options import ACTIVATIONS, OPTIMIZERS, Options, head, layer_sizes
+from .options import ACTIVATIONS, OPTIMIZERS, Options, cached_options, head, layer_sizes
 from .session import Session, State
 from .threads import check_threads
 
@@ -35,6 +35,7 @@ class BaseNetwork(ABC):
         dtype: float64 or float32, for weights and all arithmetic.
         seed: decides the starting weights, drawn from N(0, 1 / fan_in), the shuffles and dropout.
         quantile: the level of the quantile loss.
+        parameters: `(weights, biases)` to start from, in place of drawn ones.
     """
 
     def __init__(
@@ -47,13 +48,17 @@ class BaseNetwork(ABC):
         seed: int = 0,
         *,
         quantile: float = 0.5,
+        parameters: tuple[Sequence[ArrayLike], Sequence[ArrayLike]] | None = None,
     ) -> None:
         self._define(sizes, activation, output, loss, dtype, quantile)
         self.random = np.random.default_rng(checks.whole("seed", seed, 0, math.inf))
         self._mask_seed = int(self.random.integers(2**32))
-        shapes = list(pairwise(self.sizes))
-        weights = [self.random.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
-        self._state = State(self._pack(weights, [np.zeros(shape[1]) for shape in shapes]))
+        if parameters is None:
+            shapes = list(pairwise(self.sizes))
+            weights = [self.random.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
+            self._state = State(self._pack(weights, [np.zeros(shape[1]) for shape in shapes]))
+        else:
+            self._state = State(self._checked_pack(*parameters))
 
     def _define(
         self,
@@ -87,8 +92,11 @@ class BaseNetwork(ABC):
     def set_parameters(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
         """Copy in weights and biases, shaped as `get_parameters` returns them."""
         parameters = self._checked_pack(weights, biases)
-        with self._exclusive():
+        self._claim()
+        try:
             self._state = replace(self._state, parameters=parameters)
+        finally:
+            self._training.release()
 
     def fit(
         self,
@@ -135,8 +143,9 @@ class BaseNetwork(ABC):
                 `epsilon` (1e-8); `weight_decay` (0), decoupled as in AdamW; `dropout` (0), the
                 share of inputs dropped at each step, and `hidden_dropout` (0), of hidden units.
         """
-        options |= {"l2": l2, "clip": clip, "schedule": schedule}
-        settings = Options(learning_rate, batch_size, optimizer, **options)
+        settings = cached_options(
+            learning_rate, batch_size, optimizer, l2=l2, clip=clip, schedule=schedule, **options
+        )
         epochs, shuffle = checks.whole("epochs", epochs), checks.flag("shuffle", shuffle)
         X, Y, weights = self._examples(X, Y, sample_weight)
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
@@ -182,9 +191,9 @@ class BaseNetwork(ABC):
         """Return the mean "loss" and, unless the output is identity, the "error" rate."""
         check_threads(threads)
         X, Y, weights = self._examples(X, Y, sample_weight)
-        scores = {"loss": self._infer(X, Y, threads)}
+        outputs, losses = self._infer(X, Y, threads)
+        scores = {"loss": losses}
         if self.output != "identity":
-            outputs = self._infer(X, None, threads)
             one = self.sizes[-1] == 1
             wrong = (outputs > 0.5) != (Y > 0.5) if one else outputs.argmax(1) != Y.argmax(1)
             scores["error"] = wrong.ravel()
@@ -247,14 +256,9 @@ class BaseNetwork(ABC):
         self.random.bit_generator.state = saved["random"]
         self.history = {name: list(values) for name, values in saved["history"].items()}
 
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
+    def _claim(self) -> None:
         if not self._training.acquire(blocking=False):
             raise RuntimeError("this network is already being trained")
-        try:
-            yield
-        finally:
-            self._training.release()
 
     @contextmanager
     def _session(
@@ -266,10 +270,11 @@ class BaseNetwork(ABC):
         threads: int | str,
     ) -> Iterator[Session]:
         check_threads(threads)
-        with self._exclusive():
+        self._claim()
+        try:
             before = self._state, self.random.bit_generator.state, self.history
+            session = self._open(X, Y, weights, options, threads)
             try:
-                session = self._open(X, Y, weights, options, threads)
                 try:
                     yield session
                 except KeyboardInterrupt:
@@ -279,11 +284,13 @@ class BaseNetwork(ABC):
             except Exception:
                 self._state, self.random.bit_generator.state, self.history = before
                 raise
+        finally:
+            self._training.release()
 
     def _examples(
         self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None, prefix: str = ""
     ) -> tuple[Rows, Array, Array | None]:
-        """Check rows and targets, and scale the weights to mean 1 over the rows that count."""
+        """Check rows, targets and weights."""
         X = checks.inputs(X, self.sizes[0], self.dtype, prefix + "X")
         X = X if checks.is_sparse(X) else checks.contiguous(X, self.dtype)
         name = prefix + "Y"
@@ -295,11 +302,7 @@ class BaseNetwork(ABC):
             checks.every_row(name, whole, "have rows that sum to 1 for softmax")
         if self.loss == "poisson":
             checks.every_row(name, Y >= 0, "be zero or more for the Poisson loss")
-        if sample_weight is None:
-            return X, Y, None
-        weights = checks.sample_weights(sample_weight, len(Y))
-        weights = weights / weights.max()  # so that the sum cannot overflow
-        return X, Y, weights / weights[weights > 0].mean()
+        return X, Y, mean_one(sample_weight, len(Y))
 
     def _checked_pack(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> Array:
         shapes = list(pairwise(self.sizes))
@@ -320,8 +323,8 @@ class BaseNetwork(ABC):
     def _unpack(self, flat: Array) -> Parameters: ...
 
     @abstractmethod
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> Array:
-        """Return the outputs or, given targets, each row's loss."""
+    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
+        """Return the outputs and, given targets, each row's loss."""
 
     @abstractmethod
     def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
@@ -336,3 +339,12 @@ class BaseNetwork(ABC):
         options: Options,
         threads: int | str,
     ) -> Session: ...
+
+
+def mean_one(sample_weight: ArrayLike | None, rows: int) -> Array | None:
+    """Check sample weights, and scale them to mean 1 over the rows that count."""
+    if sample_weight is None:
+        return None
+    weights = checks.sample_weights(sample_weight, rows)
+    weights = weights / weights.max()  # so that the sum cannot overflow
+    return weights / weights[weights > 0].mean()

@@ -49,9 +49,9 @@ def run_epochs(
     done = 0
     while done < steps:
         epochs = max(1, min((steps - done) // per_epoch, ROWS_AT_ONCE // len(rows)))
-        order = rows[None].repeat(epochs, axis=0)
+        order = rows[None] if epochs == 1 else np.tile(rows, (epochs, 1))
         if random is not None:
-            random.permuted(order, axis=1, out=order)
+            order = random.permuted(order, axis=1)
         end = min(done + epochs * per_epoch, steps)
         session.load(order[:, : (end - done) * batch_size], (done / steps, end / steps))
         while done < end:

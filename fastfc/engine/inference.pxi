@@ -6,7 +6,8 @@ cdef enum:
 cdef struct Inference:
     Net net
     char *scratch
-    char *results
+    char *outputs
+    double *losses
     bint finite
 
 
@@ -17,6 +18,9 @@ cdef void infer_share(void *context, int part, int parts) noexcept nogil:
     cdef Span mine = share(net.source.rows, 1, part, parts), rows
     cdef Py_ssize_t at = mine.first, row_bytes = output.columns * net.kernels.item_bytes
     cdef Layer *layer
+    cdef char *place
+    cdef Finish respond = net.finish
+    respond.targets, respond.to = NULL, output
     while at < mine.first + mine.count:
         rows = Span(0, min(net.capacity, mine.first + mine.count - at))
         job.finite &= stage(net, rows, at, NULL)
@@ -24,11 +28,14 @@ cdef void infer_share(void *context, int part, int parts) noexcept nogil:
         while layer <= net.last:
             forward(net, layer, rows)
             layer += 1
-        if net.targets:
-            net.finish.losses = <double *>job.results + at
-        net.kernels.finish(&net.finish, rows)
-        if not net.targets:
-            job.finite &= net.kernels.unstage(output, rows, job.results + at * row_bytes)
+        place = job.outputs + at * row_bytes
+        if net.targets:  # taking the losses spoils the scores, so they wait in the outputs' place
+            net.kernels.unstage(output, rows, place)
+            net.finish.losses = job.losses + at
+            net.kernels.finish(&net.finish, rows)
+            net.kernels.stage(output, rows, place, NULL)
+        net.kernels.finish(&respond, rows)
+        job.finite &= net.kernels.unstage(output, rows, place)
         at += rows.count
 
 
@@ -48,8 +55,10 @@ cdef int prepare(
     return shape.bind(&job.net, parameters, source, &arena)
 
 
-cpdef bint infer(Architecture shape, parameters, X, Y, cnp.ndarray results, Crew crew) except -1:
-    """Write the outputs for the rows X, or their losses against Y. Tell whether all is finite."""
+cpdef bint infer(
+    Architecture shape, parameters, X, Y, cnp.ndarray outputs, cnp.ndarray losses, Crew crew
+) except -1:
+    """Write the outputs for the rows X and, given Y, their losses. Tell whether all is finite."""
     cdef Source source, targets = Source(NULL, NULL, NULL, 0, 0)
     cdef int part, parts = 1 if crew is None else crew.size
     _rows = shape.read(X, shape.inputs, &source)
@@ -61,7 +70,8 @@ cpdef bint infer(Architecture shape, parameters, X, Y, cnp.ndarray results, Crew
         raise MemoryError()
     try:
         for part in range(parts):
-            jobs[part].results, jobs[part].net.targets = address(results), targets.values
+            jobs[part].outputs, jobs[part].net.targets = address(outputs), targets.values
+            jobs[part].losses = NULL if Y is None else <double *>address(losses)
             prepare(jobs + part, shape, parameters, &source)
         with nogil:
             mode = flush_subnormals()
@@ -88,4 +98,4 @@ def infer_small(Architecture shape not None, parameters, X):
     if not 0 < rows.shape[0] <= max(1, SMALL_JOB // shape.parameter_bytes):
         return None
     outputs = shape.empty(rows.shape[0], shape.outputs)
-    return outputs if infer(shape, parameters, X, None, outputs, None) else None
+    return outputs if infer(shape, parameters, X, None, outputs, None, None) else None

@@ -55,15 +55,28 @@ cdef inline char *address(cnp.ndarray array) noexcept:
     return <char *>cnp.PyArray_DATA(array)
 
 
-cdef cnp.ndarray aligned(Py_ssize_t size, dtype, allocate=np.zeros):
-    """Return a flat array of `size` bytes that starts on a cache line."""
-    cdef cnp.ndarray raw = allocate(size + LINE_BYTES, np.uint8)
-    cdef Py_ssize_t skip = -<size_t>address(raw) % LINE_BYTES
-    return raw[skip : skip + size].view(dtype)
+cdef cnp.ndarray aligned(Py_ssize_t size, cnp.dtype dtype):
+    """Return a flat array of `size` zero bytes that starts on a cache line."""
+    cdef cnp.npy_intp room = size + LINE_BYTES
+    return piece(cnp.PyArray_ZEROS(1, &room, cnp.NPY_UINT8, False), 0, size, dtype)
 
 
 cdef list aligned_copies(list arrays):
     """Copy packed arrays into one allocation, which the allocator is likelier to reuse."""
-    first = arrays[0]
-    copies = aligned(len(arrays) * first.nbytes, first.dtype, np.empty)
-    return list(np.concatenate(arrays, out=copies).reshape(len(arrays), -1))
+    cdef cnp.ndarray array = arrays[0]
+    cdef cnp.npy_intp size = cnp.PyArray_NBYTES(array), room = len(arrays) * size + LINE_BYTES
+    cdef cnp.ndarray raw = cnp.PyArray_EMPTY(1, &room, cnp.NPY_UINT8, False)
+    cdef list copies = []
+    for array in arrays:
+        copies.append(piece(raw, len(copies) * size, size, array.descr))
+        memcpy(address(copies[len(copies) - 1]), address(array), size)
+    return copies
+
+
+cdef cnp.ndarray piece(cnp.ndarray raw, Py_ssize_t start, Py_ssize_t size, cnp.dtype dtype):
+    """View `size` bytes of `raw`, from `start` bytes after its first whole cache line."""
+    cdef cnp.npy_intp count = size // dtype.itemsize
+    cdef char *data = <char *>round_up(<size_t>address(raw), LINE_BYTES) + start
+    cdef cnp.ndarray view = cnp.PyArray_SimpleNewFromData(1, &count, dtype.type_num, data)
+    cnp.set_array_base(view, raw)
+    return view

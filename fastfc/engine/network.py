@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from . import _loop, checks, plan
-from .base import BaseNetwork, Parameters
+from .base import BaseNetwork, Parameters, mean_one
 from .checks import Array, Rows
-from .options import ACTIVATIONS, HEADS, Options
+from .options import ACTIVATIONS, HEADS, Options, cached_options
 from .schedule import RATE, step_table
 from .session import Session, State
 from .threads import thread_count
@@ -44,11 +44,11 @@ class Network(BaseNetwork):  # noqa: D101
 
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
-        if threads == "auto" or threads == 1:
+        if threads == "auto" or (threads == 1 and type(threads) is int):
             outputs = _loop.infer_small(self._architecture, self._state.parameters, X)
             if outputs is not None:
                 return outputs
-        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)
+        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
 
     def _work(self, X: Rows) -> float:
         """Return about how many multiply-adds one row's forward pass costs."""
@@ -56,9 +56,19 @@ class Network(BaseNetwork):  # noqa: D101
         unread = self.sizes[0] - X.nnz / X.shape[0] if checks.is_sparse(X) else 0
         return work - unread * self.sizes[1]
 
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> Array:
+    def _examples(
+        self, X: Any, Y: Any, sample_weight: Any, prefix: str = ""
+    ) -> tuple[Rows, Array, Array | None]:
+        low = 0 if self.loss in ("cross_entropy", "poisson") else -math.inf
+        high = 1 if self.loss == "cross_entropy" else math.inf
+        if _loop.are_examples(self._architecture, X, Y, low, high, self.output == "softmax"):
+            return X, Y, mean_one(sample_weight, len(Y))
+        return super()._examples(X, Y, sample_weight, prefix)
+
+    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         rows, parameters, work = X.shape[0], self._state.parameters, self._work(X)
-        results = np.empty((rows, self.sizes[-1]), self.dtype) if Y is None else np.empty(rows)
+        outputs = np.empty((rows, self.sizes[-1]), self.dtype)
+        losses = np.empty(0 if Y is None else rows)
         count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
         stretch = math.ceil(count * WORK_AT_ONCE / work)
         if not checks.is_sparse(X) and not checks.is_plain(X, self.dtype):
@@ -67,15 +77,16 @@ class Network(BaseNetwork):  # noqa: D101
             for start in range(0, rows, stretch):
                 part = slice(start, start + stretch)
                 x, y = X if rows <= stretch else X[part], None if Y is None else Y[part]
-                if not _loop.infer(self._architecture, parameters, x, y, results[part], crew):
+                results = outputs[part], losses[part]
+                if not _loop.infer(self._architecture, parameters, x, y, *results, crew):
                     self._overflow(X)
-        return results
+        return outputs, losses
 
     def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
         # After one step without momentum, the velocity is the gradient.
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
-        options = Options(batch_size=len(rows), optimizer="momentum", momentum=0)
-        session = NativeSession(self, X, Y, weights, options, 1, State(self._state.parameters))
+        options = cached_options(batch_size=len(rows), optimizer="momentum", momentum=0)
+        session = NativeSession(self, X, Y, weights, options, "auto", State(self._state.parameters))
         session.load(rows)
         table = step_table(options, range(1), 1, (0, 1), 0)
         table[RATE] = 0
@@ -153,6 +164,12 @@ class NativeSession(Session):
                 table = step_table(self.options, some, self.steps, self.span, self.taken)
                 loss += self._follow(table, crew)
         return loss
+
+    def checked(self, state: State) -> State:
+        """Return `state` if it is finite."""
+        arrays = state.parameters, *state.moments[1:]  # a bad first moment spoils the parameters
+        moderate = _loop.have_finite_squares(self.network._architecture, *arrays)
+        return state if moderate else super().checked(state)
 
     def _snapshot(self) -> State:
         return State(*self.trainer.state(copy=True))

@@ -1,6 +1,8 @@
 """The names that a network understands, and the options of a training run."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 from . import checks
 
@@ -93,3 +95,15 @@ class Options:
                 f"learning_rate={rate:g} with l2={l2:g} and weight_decay={decay:g} would zero or "
                 "flip the weights at every step: keep the rate times the decay below 1"
             )
+
+
+_recent_options = lru_cache(maxsize=32, typed=True)(Options)
+
+
+def cached_options(*values: Any, **named: Any) -> Options:
+    """Return `Options` without checking the same values again, which costs a small epoch."""
+    try:
+        return _recent_options(*values, **named)
+    except TypeError:  # a list cannot be looked up
+        pass
+    return Options(*values, **named)

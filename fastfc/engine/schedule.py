@@ -8,6 +8,8 @@ The table has a column for each step and these rows. With G the batch's mean gra
 where Adam's direction is `m / (sqrt(v) + EPSILON)`. Biases take no PENALTY and keep all.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .checks import Array
@@ -23,16 +25,16 @@ def step_table(
 
     `taken` counts the optimizer's steps before the first of the `total`.
     """
+    rate: Any = float(options.learning_rate)
+    epsilon: Any = float(options.epsilon)
     table = np.empty((5, len(steps)))
-    table[:] = np.array([[options.learning_rate], [1], [options.l2], [1], [options.epsilon]])
     if options.schedule != "constant":
         done = span[0] + (span[1] - span[0]) * np.arange(steps.start, steps.stop) / total
-        table[RATE] *= 1 - done if options.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
-    if options.weight_decay:
-        table[KEEP] -= table[RATE] * options.weight_decay
+        rate *= 1 - done if options.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+    table[KEEP] = 1 - rate * float(options.weight_decay)
     if options.optimizer == "adam":
         t = np.arange(taken + 1.0 + steps.start, taken + 1.0 + steps.stop)
-        correction = np.sqrt(1 - options.betas[1] ** t)
-        table[RATE] *= correction / (1 - options.betas[0] ** t)
-        table[EPSILON] *= correction
+        correction = np.sqrt(1.0 - options.betas[1] ** t)
+        rate, epsilon = rate * correction / (1.0 - options.betas[0] ** t), epsilon * correction
+    table[RATE], table[SCALE], table[PENALTY], table[EPSILON] = rate, 1.0, options.l2, epsilon
     return table

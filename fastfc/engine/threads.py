@@ -25,6 +25,8 @@ def thread_count(threads: int | str, useful: int) -> int:
     check_threads(threads)
     if not isinstance(threads, str):
         return int(threads)
+    if useful <= 1:
+        return 1
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
         useful = min(useful, int(limit))

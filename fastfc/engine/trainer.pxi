@@ -44,7 +44,7 @@ cdef class Trainer:
         cdef Arena arena = Arena(0, self.shape.kernels.item_bytes)
         self.shape.bind(net, self.parameters, source, &arena)
         take_rows(&arena, net.capacity * bool(methods), net.capacity)
-        arena.next = <size_t>self.own(aligned(arena.next, np.uint8))
+        arena.next = <size_t>self.own(aligned(arena.next, self.shape.dtype))
         self.shape.bind(net, self.parameters, source, &arena)
         net.overlaps = take_rows(&arena, net.capacity * bool(methods), net.capacity)
         for i, method in enumerate(methods):
@@ -61,8 +61,8 @@ cdef class Trainer:
             rule.first, rule.second = address(self.moments[0]), address(self.moments[1])
             rule.beta1, rule.beta2 = options.betas
         if run.batch_size > run.net.capacity or run.net.layers.nonzeros:
-            run.sums = self.own(aligned(self.shape.parameter_bytes, np.uint8))
-        run.ones = Matrix(self.own(np.ones(1, self.shape.dtype)), run.net.capacity, 1, 0, 0)
+            run.sums = self.own(aligned(self.shape.parameter_bytes, self.shape.dtype))
+        run.ones = Matrix(self.own(self.shape.plain(1.0)), run.net.capacity, 1, 0, 0)
 
     def load(self, const int64_t[:, ::1] order not None):
         """Start on new epochs: a matrix of row numbers, with a row for each epoch."""

@@ -7,21 +7,18 @@ batch's total weight. SGD keeps the rate inside the velocity. Adam's epsilon is 
 import math
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastfc.engine.checks import Array
-from fastfc.engine.options import Options
+from fastfc.engine.options import Options, cached_options
 from fastfc.engine.schedule import EPSILON, PENALTY, RATE, SCALE, step_table
 
 if TYPE_CHECKING:
     from .base import BaseMLP
 
 STEPS_AHEAD = 500
-
-_options = lru_cache(maxsize=16)(Options)  # checking them costs as much as a small step
 
 
 def step_options(mlp: "BaseMLP", rows: int) -> Options:
@@ -32,9 +29,9 @@ def step_options(mlp: "BaseMLP", rows: int) -> Options:
         warnings.warn(f"{message} It is going to be clipped", stacklevel=7)
     shared = mlp.learning_rate_init, min(size, rows)
     if mlp.solver == "adam":
-        return _options(*shared, "adam", betas=(mlp.beta_1, mlp.beta_2), epsilon=mlp.epsilon)
+        return cached_options(*shared, "adam", betas=(mlp.beta_1, mlp.beta_2), epsilon=mlp.epsilon)
     momentum = min(mlp.momentum, math.nextafter(1, 0))  # the engine stops short of 1
-    return _options(*shared, "momentum", momentum, mlp.nesterovs_momentum)
+    return cached_options(*shared, "momentum", momentum, mlp.nesterovs_momentum)
 
 
 class Stepper:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from fastfc.engine import checks
 from fastfc.engine.checks import Array, DivergenceError, Rows
 from fastfc.engine.network import Network
 
@@ -67,6 +68,7 @@ class Descent:
         mlp, (X, Y, weights) = self.mlp, self.examples
         options = step_options(mlp, len(self.order))
         scratch = None if weights is None else weights.copy()
+        Y = checks.contiguous(Y, self.network.dtype)
         with self.network.session(X, Y, options, scratch, "auto") as session:
             stepper = Stepper(mlp, session, len(self.order), epochs, weights)
             for _ in range(epochs):

@@ -70,9 +70,8 @@ class Weights:
 
     def _new_network(self, parameters: Parameters, dtype: DTypeLike) -> Network:
         activation = ACTIVATIONS[checks.choice("activation", self.activation, ACTIVATIONS)]
-        network = Network(_sizes(parameters[0]), activation, *HEADS[self.out_activation_], dtype)
-        network.set_parameters(*parameters)
-        return network
+        head = HEADS[self.out_activation_]
+        return Network(_sizes(parameters[0]), activation, *head, dtype, parameters=parameters)
 
     def _current_network(self, keep_optimizer: bool = True) -> Network:
         """Return the network, with whatever the user has changed since the last call."""
