@@ -1,4 +1,4 @@
-"""Run the suites, rewrite the tables of docs/performance.md and draw the README's chart.
+"""Run the suites, rewrite the tables in docs/ and draw the README's chart.
 
 python -m benchmarks.report [SUITE ...]
 """
@@ -21,20 +21,24 @@ AVX2_SUITES = ("per_sample", "batches")
 NEW_TABLES = "<!-- new tables go here -->"
 
 
-def fill(page: str, name: str, text: str) -> str:
-    """Put text between the markers of this name, adding them if the page has none."""
+def fill(name: str, text: str) -> None:
+    """Put text between the markers of this name. If no page has them, PAGE gains them."""
     start, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
+    path = next(
+        (path for path in PAGE.parent.glob("*.md") if start in path.read_text("utf-8")), PAGE
+    )
+    page = path.read_text("utf-8")
     if start not in page:
         page = page.replace(NEW_TABLES, f"{start}\n{end}\n\n{NEW_TABLES}")
     block = re.compile(f"{re.escape(start)}.*?{re.escape(end)}", re.DOTALL)
     page, count = block.subn(lambda _: f"{start}\n{text}\n\n{end}", page)
     if count != 1:
-        raise ValueError(f"{PAGE.name} needs one pair of markers for {name!r}, but has {count}")
-    return page
+        raise ValueError(f"{path.name} needs one pair of markers for {name!r}, but has {count}")
+    path.write_text(page, "utf-8")
 
 
 def publish(suite: str, isa: str) -> dict[str, list[Result]]:
-    """Run a suite in a process of its own and, if it passes, write its tables to the page."""
+    """Run a suite in a process of its own and, if it passes, write its tables to the docs."""
     with TemporaryDirectory() as folder:
         output = Path(folder, "run.json")
         options = ["-q", f"--isa={isa}", f"--benchmark-json={output}"]
@@ -45,10 +49,9 @@ def publish(suite: str, isa: str) -> dict[str, list[Result]]:
             return {}
         run = json.loads(output.read_text())
     tables = by_table([Result.from_dict(entry["extra_info"]) for entry in run["benchmarks"]])
-    page = fill(PAGE.read_text("utf-8"), "machine", machine.describe(run["machine_info"]))
+    fill("machine", machine.describe(run["machine_info"]))
     for name, results in tables.items():
-        page = fill(page, name if isa == "native" else f"{name} {isa}", markdown(results))
-    PAGE.write_text(page, "utf-8")
+        fill(name if isa == "native" else f"{name} {isa}", markdown(results))
     return tables
 
 
