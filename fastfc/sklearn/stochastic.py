@@ -122,7 +122,8 @@ class Descent:
         mlp.t_ += len(self.order)
         mlp.loss_ = loss
         mlp.loss_curve_.append(loss)
-        self._say("Iteration {}, loss = {:.8f}", mlp.n_iter_, loss)
+        if mlp.verbose:
+            print(f"Iteration {mlp.n_iter_}, loss = {loss:.8f}")
 
     def _loss_fell(self) -> bool:
         mlp, best = self.mlp, self.mlp.best_loss_
@@ -139,7 +140,8 @@ class Descent:
             session.fail()
         mlp.validation_scores_.append(score)
         self.scored += 1
-        self._say("Validation score: {:f}", score)
+        if mlp.verbose:
+            print(f"Validation score: {score:f}")
         if score > best:
             mlp.best_validation_score_, self.best = score, self.network.get_parameters()
         return score >= best + mlp.tol
@@ -147,21 +149,16 @@ class Descent:
     def _gives_up(self) -> bool:
         """After too many epochs without gain, stop or else lower the rate."""
         mlp = self.mlp
-        measure = "Validation score" if mlp.early_stopping else "Training loss"
-        reason = (
-            f"{measure} did not improve more than tol={mlp.tol:f} "
-            f"for {mlp.n_iter_no_change} consecutive epochs."
-        )
-        if self.schedule != "adaptive":
-            self._say(f"{reason} Stopping.")
-            return True
-        if mlp.learning_rate_init * mlp._decay <= SMALLEST_RATE:
-            self._say(f"{reason} Learning rate too small. Stopping.")
-            return True
-        mlp._decay, mlp._stalled = mlp._decay / 5, 0
-        self._say(f"{reason} Setting learning rate to {mlp.learning_rate_init * mlp._decay:f}")
-        return False
-
-    def _say(self, line: str, *figures: float) -> None:
-        if self.mlp.verbose:
-            print(line.format(*figures))
+        rate, adapts = mlp.learning_rate_init * mlp._decay, self.schedule == "adaptive"
+        stops = not adapts or rate <= SMALLEST_RATE
+        if not stops:
+            mlp._decay, mlp._stalled = mlp._decay / 5, 0
+        if mlp.verbose:
+            measure = "Validation score" if mlp.early_stopping else "Training loss"
+            stopping = "Learning rate too small. Stopping." if adapts else "Stopping."
+            print(
+                f"{measure} did not improve more than tol={mlp.tol:f} "
+                f"for {mlp.n_iter_no_change} consecutive epochs.",
+                stopping if stops else f"Setting learning rate to {rate / 5:f}",
+            )
+        return stops
