@@ -1,6 +1,7 @@
 import io
 import sys
 import time
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -128,7 +129,7 @@ def test_the_reference_gives_the_same_model(y, options):
     native, twin = (quick(X, y, epochs=2, engine=e, **options) for e in ("native", "reference"))
     assert isinstance(twin.networks[0], fastfc.reference.Network)
     for one, other in zip(native.networks, twin.networks, strict=True):
-        for a, b in zip(*(sum(n.get_parameters(), []) for n in (one, other)), strict=True):
+        for a, b in zip(chain(*one.get_parameters()), chain(*other.get_parameters()), strict=True):
             np.testing.assert_allclose(a, b, atol=1e-9)
 
 
