@@ -89,13 +89,15 @@ cpdef bint infer(
 
 
 def infer_small(Architecture shape not None, parameters, X):
-    """Return the outputs if X is a small array of the right form and all is finite, or None."""
-    if not cnp.PyArray_CheckExact(X):
+    """Return the outputs if X is a few rows of the right form and all is finite, or None."""
+    cdef Py_ssize_t rows, most = max(1, SMALL_JOB // shape.parameter_bytes)
+    if cnp.PyArray_CheckExact(X):  # in any layout and precision, as a few rows are soon copied
+        if (<cnp.ndarray>X).ndim != 2 or (<cnp.ndarray>X).shape[1] != shape.inputs:
+            return None
+        rows = len(X) if cnp.PyArray_ISFLOAT(X) else 0
+    else:
+        rows = plain_rows(shape, X)
+    if not 0 < rows <= most:
         return None
-    cdef cnp.ndarray rows = <cnp.ndarray>X
-    if rows.ndim != 2 or rows.shape[1] != shape.inputs or not cnp.PyArray_ISFLOAT(rows):
-        return None
-    if not 0 < rows.shape[0] <= max(1, SMALL_JOB // shape.parameter_bytes):
-        return None
-    outputs = shape.empty(rows.shape[0], shape.outputs)
+    outputs = shape.empty(rows, shape.outputs)
     return outputs if infer(shape, parameters, X, None, outputs, None, None) else None

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import validate_data
 
@@ -18,18 +19,19 @@ from fastfc.engine.checks import Array, Rows
 FEW_ROWS = 1000
 
 
-def plain_rows(estimator: Any, X: Any) -> Array | None:
-    """Return a few dense rows with the columns of training as an array, and None otherwise."""
+def plain_rows(estimator: Any, X: Any) -> Rows | None:
+    """Return a few rows with the columns of training as an array or CSR, and None otherwise."""
     names = getattr(estimator, "feature_names_in_", None)
     try:
-        if names is None:
-            if type(X) is not np.ndarray and type(X) is not list:
-                return None
-        elif np.asarray(X.columns).tolist() != names.tolist():
+        if names is not None:
+            known = np.asarray(X.columns).tolist() == names.tolist()
+        elif hasattr(X, "columns"):
+            known = X.columns.dtype.kind == "i"  # numbers are no names
+        else:
+            known = type(X) is np.ndarray or type(X) is list or X.format == "csr"
+        if not known or not 0 < (len(X) if type(X) is list else X.shape[0]) <= FEW_ROWS:
             return None
-        if not 0 < len(X) <= FEW_ROWS:
-            return None
-        rows = np.asarray(X)
+        rows = X if issparse(X) else np.asarray(X)
         right = rows.shape[1:] == (estimator.n_features_in_,) and rows.dtype.kind in "biuf"
     except (AttributeError, TypeError, ValueError):
         return None
@@ -44,11 +46,12 @@ def checked_rows(estimator: Any, X: Any) -> Rows:
 def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Rows, Any]:
     """Return rows and targets to train on. A single target is flat."""
     rows = None if reset else plain_rows(estimator, X)
-    if rows is not None and _is_moderate(rows) and not checks.is_sparse(y):
-        flat = np.asarray(y)
-        plain = flat.dtype.kind in ("biuf" if numeric else "biufU") and flat.shape == (len(rows),)
-        if plain and (flat.dtype.kind != "f" or _is_moderate(flat)):
-            return rows, flat
+    if rows is not None and _is_moderate(rows.data if issparse(rows) else rows) and not issparse(y):
+        targets = np.asarray(y)
+        kind, count = targets.dtype.kind, rows.shape[0]
+        fits = targets.shape[:1] == (count,) and targets.ndim == (1 if targets.size <= count else 2)
+        if fits and (_is_moderate(targets) if kind in "biuf" else kind == "U" and not numeric):
+            return rows, targets
     X, y = _ordinary(X), _ordinary(y)
     if isinstance(y, np.ndarray) and y.size > 1 and y.shape == (1, *np.shape(X)[:1]):
         y = y[0]

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import fastfc
 
@@ -55,3 +56,43 @@ def test_options_need_not_be_hashable():
         return network.fit(X, np.ones((9, 1)), optimizer="adam", betas=betas).predict(X)
 
     assert_array_equal(outputs([0.5, 0.6]), outputs((0.5, 0.6)))
+
+
+def csr(columns, starts, kind):
+    rows = sparse.csr_array((2, 3))
+    rows.data = np.ones(len(columns))
+    rows.indices, rows.indptr = np.array(columns, kind), np.array(starts, kind)
+    return rows
+
+
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+@pytest.mark.parametrize(
+    ("columns", "starts"),
+    [
+        ([0, 3], [0, 1, 2]),
+        ([-1, 2], [0, 1, 2]),
+        ([0, 1], [0, 9, 2]),
+        ([0, 1], [0, -1, 2]),
+        ([0, 1], [-1, 1, 2]),
+        ([0, 1], [0, 1, 3]),
+        ([0, 1], [0, 2]),
+    ],
+)
+def test_a_damaged_sparse_matrix_is_refused(columns, starts, kind):
+    network = fastfc.Network((3, 1))
+    for call in network.predict, lambda rows: network.fit(rows, np.ones((2, 1))):
+        with pytest.raises(ValueError, match="not a valid sparse matrix"):
+            call(csr(columns, starts, kind))
+
+
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+@pytest.mark.parametrize("columns", [[0, 2, 1], [2, 0, 1], [2, 2, 1]])
+@pytest.mark.parametrize("dtype", [float, int])
+def test_a_few_sparse_rows_give_the_dense_result(columns, kind, dtype):
+    rows = csr(columns, [0, 2, 3], kind)
+    rows.data = rows.data.astype(dtype)
+    ours, dense = (
+        fastfc.Network((3, 1)).fit(given, np.ones((2, 1)), clip=0.1).predict(given)
+        for given in (rows, rows.toarray())
+    )
+    assert_allclose(ours, dense, rtol=1e-12)

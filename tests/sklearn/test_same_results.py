@@ -4,6 +4,7 @@ import inspect
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -172,6 +173,18 @@ def test_partial_fit(task, options, size):
         for start in range(0, 5 * size, size):
             mlp.partial_fit(X[start : start + size], y[start : start + size], **extra)
     assert_same(*both)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csr_matrix, pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("task", ["binary", "multilabel", "multioutput"])
+def test_one_row_at_a_time(task, form):
+    *both, y = pair(task, max_iter=1)
+    rows = form((3 * X).astype(int))
+    for mlp in both:
+        mlp.fit(rows, y)
+        for row in range(3):
+            mlp.partial_fit(rows[row : row + 1], y[row : row + 1])
+    assert_same(*both, rows[:1])
 
 
 @pytest.mark.parametrize(
