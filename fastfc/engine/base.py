@@ -22,6 +22,8 @@ from .threads import check_threads
 
 Parameters = tuple[list[Array], list[Array]]
 
+DEFINITION = "sizes", "activation", "output", "loss", "dtype", "quantile"
+
 
 class BaseNetwork(ABC):
     """A fully connected network that takes numbers as they are and does what it is told.
@@ -57,8 +59,10 @@ class BaseNetwork(ABC):
             shapes = list(pairwise(self.sizes))
             weights = [self.random.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
             self._state = State(self._pack(weights, [np.zeros(shape[1]) for shape in shapes]))
-        else:
+        elif isinstance(parameters, tuple | list) and len(parameters) == 2:
             self._state = State(self._checked_pack(*parameters))
+        else:
+            raise TypeError("parameters must be a pair (weights, biases)")
 
     def _define(
         self,
@@ -78,6 +82,11 @@ class BaseNetwork(ABC):
         self.quantile = checks.number("quantile", quantile, positive=True, below=1)
         self.history: dict[str, list[float]] = {}
         self._training = threading.Lock()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in DEFINITION and hasattr(self, name):  # the kernels' layout depends on it
+            raise AttributeError(f"a network's {name} cannot be changed: make a new network")
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return (
@@ -242,8 +251,7 @@ class BaseNetwork(ABC):
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        names = "sizes", "activation", "output", "loss", "dtype", "quantile"
-        self._define(*(saved[name] for name in names))
+        self._define(*(saved[name] for name in DEFINITION))
         checks.whole("the number of moments", len(saved["moments"]), 0, len(OPTIMIZERS) - 1)
         self._state = State(
             self._checked_pack(saved["weights"], saved["biases"]),

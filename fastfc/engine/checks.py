@@ -112,13 +112,16 @@ def canonical_csr(name: str, X: Any, dtype: DTypeLike) -> Rows:
     """Return sparse `X` as CSR, with its indices in range, sorted and not repeated."""
     from scipy.sparse import csr_array
 
-    X = X.tocsr()
+    X = X if hasattr(X, "indptr") else X.tocsr()
     parts = contiguous(numbers(name, X.data), dtype), X.indices, X.indptr
-    try:
-        X = csr_array(parts, shape=X.shape)  # a view: SciPy's checks write to the object
+    try:  # before any conversion, in which SciPy takes the indices on trust
+        X = type(X)(parts, shape=X.shape)  # a view: SciPy's checks write to the object
         X.check_format(full_check=True)
+        if X.nnz == 0 and X.indptr.any():
+            raise ValueError("indptr must not decrease")
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from None
+    X = X if isinstance(X, csr_array) else csr_array(X)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

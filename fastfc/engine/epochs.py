@@ -34,7 +34,13 @@ class Monitor:
         session.publish()
         self.history.setdefault("step", []).append(step)
         for name, (X, Y, weights) in self.sets.items():
-            for score, value in self.network.evaluate(X, Y, weights, self.threads).items():
+            try:
+                scores = self.network.evaluate(X, Y, weights, self.threads)
+            except ValueError:
+                if step:  # these rows passed at step 0, so the weights are at fault
+                    session.fail()
+                raise
+            for score, value in scores.items():
                 self.history.setdefault(f"{name}_{score}", []).append(value)
 
 

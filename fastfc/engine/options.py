@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from . import checks
 
 # The kernels know each name by its position here: see the enums of src_c/.
@@ -85,6 +87,11 @@ class Options:
         if self.clip is not None:
             checks.number("clip", self.clip, positive=True)
         self._check_decay()
+        # NumPy's small types would overflow or round in the schedule.
+        for name in self.__dataclass_fields__:
+            if isinstance(value := getattr(self, name), np.generic):
+                object.__setattr__(self, name, value.item())
+        object.__setattr__(self, "betas", tuple(map(float, self.betas)))
 
     def _check_decay(self) -> None:
         rate = checks.number("learning_rate", self.learning_rate, positive=True)

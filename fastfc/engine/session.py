@@ -49,8 +49,10 @@ class Session(ABC):
 
         `span` is the part of the schedule that these steps cover.
         """
-        order = np.array(order, dtype=np.int64, ndmin=2, order="C", copy=None)
-        self._load(order)
+        order = np.array(order, ndmin=2, copy=None)
+        if order.dtype.kind not in "iu" or order.ndim > 2:
+            raise TypeError(f"order must be row numbers, not {order.dtype} of shape {order.shape}")
+        self._load(np.ascontiguousarray(order, np.int64))
         self.step, self.span = 0, span
         self.steps = len(order) * -(-order.shape[1] // self.options.batch_size)
 

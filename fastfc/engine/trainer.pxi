@@ -12,6 +12,7 @@ cdef class Trainer:
     cdef cnp.ndarray parameters, order
     cdef list moments, alive
     cdef Py_ssize_t steps_before
+    cdef bint busy  # the loop has the buffers, or the network has them for good
 
     def __cinit__(
         self, Architecture shape not None, state, X, Y, weights, options, plan, uint32_t mask_seed
@@ -68,6 +69,7 @@ cdef class Trainer:
         """Start on new epochs: a matrix of row numbers, with a row for each epoch."""
         cdef Run *run = &self.run
         cdef Py_ssize_t i, j
+        self.check_free()
         for i in range(order.shape[0]):
             for j in range(order.shape[1]):
                 if not 0 <= order[i, j] < run.net.source.rows:
@@ -84,6 +86,7 @@ cdef class Trainer:
     def advance(self, const double[:, ::1] table not None, Crew crew not None, double[::1] squares):
         """Take a step for each column of a schedule's table, and return the rows' total loss."""
         cdef Run *run = &self.run
+        self.check_free()
         if table.shape[0] != 5 or table.shape[1] > self.steps_left():
             raise ValueError("the table must have five rows, and no more steps than are loaded")
         if squares is not None and (run.per_sample or len(squares) != table.shape[1]):
@@ -99,6 +102,7 @@ cdef class Trainer:
         cdef Py_ssize_t budget = max(1, WORK_BETWEEN_SIGNALS // self.shape.parameter_bytes)
         cdef uint64_t mode
         try:
+            self.busy = True
             while run.step < run.steps and isfinite(run.loss):
                 with nogil:
                     mode = flush_subnormals()
@@ -107,6 +111,7 @@ cdef class Trainer:
                 PyErr_CheckSignals()
         finally:
             run.team = run.net.team = NULL
+            self.busy = False
         return run.loss
 
     cdef Py_ssize_t steps_left(self) noexcept:
@@ -116,7 +121,11 @@ cdef class Trainer:
         cdef Py_ssize_t epochs = (cnp.PyArray_SIZE(self.order) - run.position) // run.epoch_rows
         cdef Py_ssize_t rest = (run.left_in_epoch + run.rows_in_batch) % run.epoch_rows
         cdef Py_ssize_t size = run.batch_size
-        return (epochs * round_up(run.epoch_rows, size) + round_up(rest, size)) // size
+        return epochs * (round_up(run.epoch_rows, size) // size) + round_up(rest, size) // size
+
+    cdef check_free(self):
+        if self.busy:
+            raise RuntimeError("this session has ended, or another thread is using it")
 
     def state(self, bint copy):
         """Return the true parameters, the moments, and the steps and rows so far.
@@ -124,6 +133,7 @@ cdef class Trainer:
         With `copy`, training can go on as if nothing had been asked.
         """
         cdef Net *net = &self.run.net
+        self.check_free()
         arrays = [self.parameters, *self.moments]
         parameters, *moments = aligned_copies(arrays) if copy else arrays
         cdef Layer layer
@@ -134,7 +144,6 @@ cdef class Trainer:
             layer.weights = moved(layer.weights, address(self.parameters), address(parameters))
             settle(net, &layer)
         restore_float_mode(mode)
-        if not copy:
-            self.order = None
+        self.busy = not copy
         steps = self.steps_before + self.run.step
         return parameters, tuple(moments), steps, self.run.rows_before + self.run.position
