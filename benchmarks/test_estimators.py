@@ -47,7 +47,17 @@ OTHERS = [
     (1_800, 64, 10, 10, "batch_size", 32),
     (1_800, 64, 10, 10, "hidden_layer_sizes", (256, 128)),
 ]
-ROWS = [(4, 3), (10, 0), (64, 10), (200, 0), (784, 10)]
+ROWS = [
+    (4, 3, "float64"),
+    (10, 0, "float64"),
+    (10, 0, "pandas"),
+    (64, 10, "float64"),
+    (64, 10, "`coefs_` in use"),
+    (200, 0, "float64"),
+    (784, 10, "float64"),
+    (300, 2, "sparse"),
+    (5_000, 2, "sparse"),
+]
 
 
 def data(rows, columns, classes, form="float64"):
@@ -55,9 +65,11 @@ def data(rows, columns, classes, form="float64"):
     if form == "sparse":  # about 30 values a row
         X = sparse.random_array((rows, columns), density=30 / columns, format="csr", rng=rng)
     else:
-        X = rng.normal(size=(rows, columns)).astype(form)
+        X = rng.normal(size=(rows, columns)).astype(form if form == "float32" else float)
     scores = np.tanh(X @ rng.normal(size=(columns, max(classes, 1))) / columns**0.5)
     scores += rng.normal(scale=0.3, size=scores.shape)
+    if form == "pandas":
+        X = pytest.importorskip("pandas").DataFrame(X).add_prefix("x")
     return X, scores.argmax(axis=1) if classes else scores[:, 0]
 
 
@@ -96,32 +108,28 @@ def test_other_settings(race, rows, columns, classes, epochs, name, value):
     assert mlps["fastfc"].n_iter_ == mlps["scikit-learn"].n_iter_
 
 
-@pytest.mark.parametrize(("columns", "classes"), ROWS)
-def test_partial_fit(race, columns, classes):
-    """Without a seed, which scikit-learn would spend time on at every call."""
-    X, y = data(1000, columns, classes)
-
-    def stream(mlp):
-        def run():
-            for row in range(50):
-                mlp.partial_fit(X[row : row + 1], y[row : row + 1])
-
-        mlp.fit(X, y)
-        return Contender(run, 50)
-
-    builders = {key: partial(stream, mlp) for key, mlp in estimators(classes, max_iter=1).items()}
-    race(PARTIAL_FIT, f"{columns} columns, {task(classes)}", builders)
-
-
-@pytest.mark.parametrize(
-    ("columns", "classes", "form"),
-    [*((*shape, "array") for shape in ROWS), (10, 0, "pandas"), (64, 10, "`coefs_` in use")],
-)
-def test_predict(race, columns, classes, form):
-    X, y = data(1000, columns, classes)
-    if form == "pandas":
-        X = pytest.importorskip("pandas").DataFrame(X).add_prefix("x")
+def fitted(columns, classes, form):
+    """Without a seed, which scikit-learn would spend time on at every `partial_fit`."""
+    X, y = data(1000, columns, classes, form)
     mlps = {key: mlp.fit(X, y) for key, mlp in estimators(classes, max_iter=1).items()}
     if "coefs_" in form:  # from then on, each call looks for changes to them
         assert mlps["fastfc"].coefs_ and mlps["fastfc"].intercepts_
-    race(PREDICT, f"{columns} columns, {task(classes)}, {form}", calls(mlps, "predict", X[:1]))
+    return mlps, [(X[row : row + 1], y[row : row + 1]) for row in range(50)]
+
+
+@pytest.mark.parametrize(("columns", "classes", "form"), ROWS)
+def test_partial_fit(race, columns, classes, form):
+    mlps, rows = fitted(columns, classes, form)
+
+    def stream(mlp):
+        return Contender(lambda: [mlp.partial_fit(*row) for row in rows], len(rows))
+
+    builders = {key: partial(stream, mlp) for key, mlp in mlps.items()}
+    race(PARTIAL_FIT, f"{columns:,} columns, {task(classes)}, {form}", builders)
+
+
+@pytest.mark.parametrize(("columns", "classes", "form"), ROWS)
+def test_predict(race, columns, classes, form):
+    mlps, rows = fitted(columns, classes, form)
+    case = f"{columns:,} columns, {task(classes)}, {form}"
+    race(PREDICT, case, calls(mlps, "predict", rows[0][0]))
