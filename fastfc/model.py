@@ -25,6 +25,12 @@ from fastfc.tables.targets import Target
 _PREDICTION_CELLS = 1 << 19  # encoded at a time: 4 MB, which stays in the cache
 
 
+def _on_dask() -> Any:
+    import fastfc.dask
+
+    return fastfc.dask
+
+
 @dataclass
 class Position:
     """How far an unfinished run has come, at the start of a window.
@@ -78,12 +84,16 @@ class Model:
 
     def predict(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Return a label, a value or a row of them for each row of a table or source of chunks."""
+        if hasattr(X, "__dask_graph__"):
+            return _on_dask().predict(self, X)
         return self._apply(self.target.decode, X, threads)
 
     def predict_proba(self, X: Any, threads: int | str = "auto") -> np.ndarray:
         """Return probabilities, with a column for each of `classes`."""
         if self.task == "regression":
             raise ValueError("predict_proba needs labels, but this model's task is 'regression'")
+        if hasattr(X, "__dask_graph__"):
+            return _on_dask().predict_proba(self, X)
         return self._apply(np.ascontiguousarray, X, threads)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -18,7 +17,7 @@ from fastfc.engine import checks
 from fastfc.engine.threads import check_threads
 from fastfc.fitting.blocks import ArrayBlocks, FileBlocks
 from fastfc.fitting.chunks import Chunk, DataSummary, is_source, merge, read_chunk, read_source
-from fastfc.fitting.feed import WINDOW_BYTES, Feed, rows_within
+from fastfc.fitting.feed import Feed
 from fastfc.fitting.members import new_networks
 from fastfc.fitting.run import Controls, Run
 from fastfc.model import Model, Position
@@ -117,37 +116,43 @@ def train(
         threads: a number or "auto". The result does not depend on it.
         seed: decides all that is random.
     """
-    given, began = dict(locals()), time.perf_counter()
+    return fit(dict(locals()), Data)
+
+
+def fit(given: dict[str, Any], kind: Callable[..., Any]) -> Model:
+    """Carry out `train` with all its arguments, on rows that a class like `Data` holds."""
+    began, validation, monitor = time.perf_counter(), given["validation"], given["monitor"]
     _check_controls(given)
     held_rows = isinstance(validation, tuple | list)
     if validation is not None and not held_rows:
         given["holdout"] = checks.number("validation", validation, positive=True, below=1)
     recipe = Recipe(**{f.name: given[f.name] for f in fields(Recipe) if f.name in given})
-    model = None if resume is None else _resumed(resume, recipe)
-    data = _Data(X, y, sample_weight, model.recipe if model else recipe)
-    summary = data.summarize()
-    model = model or new_model(summary, recipe, class_weight)
-    if model.position is None or model.position.checksum != summary.checksum:
+    resumed = None if given["resume"] is None else _resumed(given["resume"], recipe)
+    recipe = resumed.recipe if resumed else recipe
+    data = kind(given["X"], given["y"], given["sample_weight"], recipe)
+    fresh = data.start(given["class_weight"])
+    model = resumed or fresh
+    if model.position.checksum != fresh.position.checksum:  # type: ignore[union-attr]
         raise ValueError("resume needs the same X, y and sample_weight as the run that it is from")
     with ExitStack() as files:
-        feed, held_out = data.feeds(model, summary, files)
+        feed, held_out = data.feeds(model, files)
         monitored = {} if monitor is None or monitor is False else {"train": feed}
         if monitored and monitor is not True:
-            monitored["test"] = _pair(model, "monitor", monitor)
+            monitored["test"] = _pair(data, model, "monitor", monitor)
         controls = Controls(
             monitored,
-            _pair(model, "validation", validation) if held_rows else held_out,
-            monitor_every,
-            patience or min(max(model.recipe.epochs // 2, 3), 30),
-            callback,
-            progress,
-            None if time_limit is None else began + time_limit,
-            checkpoint,
-            checkpoint_every,
-            threads,
+            _pair(data, model, "validation", validation) if held_rows else held_out,
+            given["monitor_every"],
+            given["patience"] or min(max(model.recipe.epochs // 2, 3), 30),
+            given["callback"],
+            given["progress"],
+            None if given["time_limit"] is None else began + given["time_limit"],
+            given["checkpoint"],
+            given["checkpoint_every"],
+            given["threads"],
         )
         try:
-            Run(model, feed, controls).finish()
+            data.run(model, feed, controls)
         except KeyboardInterrupt as interrupt:
             interrupt.model = model  # type: ignore[attr-defined]
             interrupt.add_note(
@@ -183,12 +188,12 @@ def _check_controls(given: dict[str, Any]) -> None:
         checks.choice("unless it is True or False, progress", given["progress"], ["auto"])
 
 
-def _pair(model: Model, name: str, rows: Any) -> Feed:
+def _pair(data: Data, model: Model, name: str, rows: Any) -> Feed:
     if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
         raise TypeError(
             f"{name} must be (X, y) or (X, y, sample_weight), not {type(rows).__name__}"
         )
-    return model.feed(rows[0], rows[1], rows[2] if len(rows) == 3 else None, f"{name}'s ")
+    return data.watch(model, rows[0], rows[1], rows[2] if len(rows) == 3 else None, f"{name}'s ")
 
 
 def _resumed(resume: Model | Path, recipe: Recipe) -> Model:
@@ -207,13 +212,22 @@ def _resumed(resume: Model | Path, recipe: Recipe) -> Model:
     return model
 
 
-class _Data:
+def split(chunk: Chunk, recipe: Recipe, part: int) -> tuple[Chunk, Chunk | None]:
+    """Return a chunk's training rows, and any that the recipe holds out."""
+    if not recipe.holdout or not len(chunk):
+        return chunk, None
+    return chunk.split(recipe.holdout, [recipe.seed, part])
+
+
+class Data:
     """The training rows, as one chunk in memory or as a source that is read twice."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, recipe: Recipe) -> None:
         self.source, self.recipe, self.whole = X, recipe, None
+        if hasattr(X, "__dask_graph__"):
+            raise TypeError("X is a Dask collection: use fastfc.dask.train, or pass X.compute()")
         if y is not None:
-            self.whole = self._split(read_chunk(X, y, sample_weight, recipe.task_hint), 0)
+            self.whole = split(read_chunk(X, y, sample_weight, recipe.task_hint), recipe, 0)
         elif not is_source(X):
             raise TypeError("train needs y, unless X is a source of (X, y) chunks")
         elif isinstance(X, Iterator):
@@ -224,33 +238,29 @@ class _Data:
         elif sample_weight is not None:
             raise TypeError("with chunks, yield (X, y, sample_weight) in place of sample_weight=")
 
-    def summarize(self) -> DataSummary:
-        """Return the summary of the rows that are not held out."""
-        task = self.recipe.task_hint
-        return merge(rows.summarize(task, part) for part, (rows, _) in enumerate(self._read(None)))
+    def start(self, class_weight: Any) -> Model:
+        """Return the untrained model, from a summary of the rows that are not held out."""
+        task, parts = self.recipe.task_hint, enumerate(self._read(None))
+        summary = merge(rows.summarize(task, part) for part, (rows, _) in parts)
+        self.rows = summary.targets.rows
+        return new_model(summary, self.recipe, class_weight)
 
-    def feeds(
-        self, model: Model, summary: DataSummary, files: ExitStack
-    ) -> tuple[Feed, Feed | None]:
+    def feeds(self, model: Model, files: ExitStack) -> tuple[Feed, Feed | None]:
         """Return the windows of the training rows, and of any that are held out."""
         coding = model.encoding, model.target
         stores: list[Any]
         if self.whole:
             stores = [ArrayBlocks(chunk, *coding) for chunk in self.whole if chunk is not None]
         else:
-            size = rows_within(WINDOW_BYTES, *coding, model.encoding.energy / 2)
             count = 2 if self.recipe.holdout else 1
-            stores = [
-                FileBlocks(files.enter_context(tempfile.TemporaryFile()), size)
-                for _ in range(count)
-            ]
+            stores = [FileBlocks(files) for _ in range(count)]
             for chunks in self._read(model):
                 for store, chunk in zip(stores, chunks, strict=False):
                     if chunk:
                         store.append(ArrayBlocks(chunk, *coding))
-        if stores[0].rows != summary.targets.rows:
+        if stores[0].rows != self.rows:
             raise ValueError(
-                f"X gave {summary.targets.rows:,} rows and then {stores[0].rows:,}: a source must "
+                f"X gave {self.rows:,} rows and then {stores[0].rows:,}: a source must "
                 "start afresh each time that it is read"
             )
         if not stores[-1].rows:
@@ -258,15 +268,18 @@ class _Data:
         feeds = [model.feed_from(store) for store in stores]
         return feeds[0], feeds[1] if self.recipe.holdout else None
 
+    def watch(self, model: Model, X: Any, y: Any, sample_weight: Any, prefix: str) -> Feed:
+        """Return the windows of other rows, which the model is evaluated on."""
+        return model.feed(X, y, sample_weight, prefix)
+
+    def run(self, model: Model, feed: Feed, controls: Controls) -> None:
+        """Train to the end."""
+        Run(model, feed, controls).finish()
+
     def _read(self, model: Model | None) -> Iterator[tuple[Chunk, Chunk | None]]:
         if self.whole:
             yield self.whole
             return
         task, like = (model.task, model.encoding) if model else (self.recipe.task_hint, None)
         for part, chunk in enumerate(read_source(self.source, task, like)):
-            yield self._split(chunk, part)
-
-    def _split(self, chunk: Chunk, part: int) -> tuple[Chunk, Chunk | None]:
-        if not self.recipe.holdout or not len(chunk):
-            return chunk, None
-        return chunk.split(self.recipe.holdout, [self.recipe.seed, part])
+            yield split(chunk, self.recipe, part)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import pickle
+import tempfile
 from array import array
 from collections.abc import Callable, Sequence
-from typing import IO, NamedTuple, Protocol
+from contextlib import ExitStack
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -119,8 +121,9 @@ class FileBlocks:
     that is sorted by class. The copy can be read in any order, and is parsed only once.
     """
 
-    def __init__(self, file: IO[bytes], size: int = 0) -> None:
-        self.file, self.offsets = file, array("q")
+    def __init__(self, files: ExitStack) -> None:
+        self.file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.offsets = array("q")
         self.rows = self.count = 0
         self.size, self.mean_weight, self.nonzeros = BLOCK_ROWS, 0.0, 0.0
 

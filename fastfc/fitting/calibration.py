@@ -16,7 +16,7 @@ from fastfc.fitting.feed import Window
 from fastfc.fitting.members import TINY, lessons
 from fastfc.tables.targets import Target
 
-_ROWS, _CELLS = 1 << 18, 1 << 22  # enough rows have been seen once either is passed
+CALIBRATION_ROWS, _CELLS = 1 << 18, 1 << 22  # enough rows have been seen once either is passed
 
 
 def calibrate(
@@ -40,7 +40,7 @@ def calibrate(
                 X = window.X if rows is None else window.X[rows]
                 parts.append((network.predict(X, threads), Y[own], weights[own]))
         rows_seen += len(weights)
-        if rows_seen >= min(_ROWS, _CELLS // (target.width * recipe.ensemble)):
+        if rows_seen >= min(CALIBRATION_ROWS, _CELLS // (target.width * recipe.ensemble)):
             break
     for network, parts in zip(networks, seen, strict=True):
         if parts:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.fitting.calibration import calibrate
+from fastfc.fitting.calibration import CALIBRATION_ROWS, calibrate
 from fastfc.fitting.feed import Feed, Window
 from fastfc.fitting.lesson import Lesson, first_stride, open_lesson
 from fastfc.fitting.members import lessons, respond
-from fastfc.model import Model, Position
+from fastfc.model import Model
 
 _PAUSE = 0.02  # seconds of training between looks at the clock
 
@@ -67,8 +67,15 @@ class Run:
             self._record()
         if self.at.best:
             self._restore_best()
-        calibrate(model.networks, model.recipe, model.target, self.feed.windows(), controls.threads)
+        self._calibrate()
         model.position = None
+
+    def _calibrate(self) -> None:
+        model, windows = self.model, self.feed.sample(CALIBRATION_ROWS)
+        calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
+
+    def _evaluate(self, feed: Feed) -> dict[str, float]:
+        return evaluate(self.model, feed, self.controls.threads)
 
     def _walk(self) -> None:
         epochs = self.model.recipe.epochs
@@ -107,7 +114,8 @@ class Run:
                 self._advance(lesson, min(steps, every - at.step % every) if every else steps)
                 epoch_ended = window.ends_epoch and lesson.step % per_pass == 0
                 at.epoch += epoch_ended
-                self._observe(lesson, epoch_ended, at.step % every == 0 if every else epoch_ended)
+                record = at.step % every == 0 if every else epoch_ended
+                self._observe(lesson.publish, epoch_ended, record)
                 if self.bar is not None:
                     self._show(span[0] + (span[1] - span[0]) * lesson.step / lesson.steps)
 
@@ -120,11 +128,11 @@ class Run:
         self.stride = min(int(steps * _PAUSE / (now - began + 1e-6)) + 1, 2 * self.stride, 1 << 24)
         self.stopped = self.controls.deadline is not None and now >= self.controls.deadline
 
-    def _observe(self, lesson: Lesson, epoch_ended: bool, record: bool) -> None:
+    def _observe(self, publish: Callable[[], None], epoch_ended: bool, record: bool) -> None:
         controls = self.controls
         judged = epoch_ended and (controls.validation or controls.callback)
         if judged or (record and (controls.monitored or controls.validation)):
-            lesson.publish()
+            publish()
         if record:
             self._record()
         if epoch_ended and controls.validation:
@@ -141,7 +149,7 @@ class Run:
             {"validation": controls.validation} if controls.validation else {}
         )
         for name, feed in sets.items():
-            scores = evaluate(self.model, feed, controls.threads)
+            scores = self._evaluate(feed)
             entry |= {f"{name}_{score}": value for score, value in scores.items()}
         entry["loss"] = at.loss_sum / at.loss_rows if at.loss_rows else entry.get("train_loss", 0.0)
         history = self.model.history
@@ -153,7 +161,7 @@ class Run:
 
     def _validation_loss(self) -> float:
         assert self.controls.validation is not None
-        return evaluate(self.model, self.controls.validation, self.controls.threads)["loss"]
+        return self._evaluate(self.controls.validation)["loss"]
 
     def _keep_best(self, loss: float) -> None:
         if not self.at.best or loss < self.at.best_loss:

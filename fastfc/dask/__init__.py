@@ -1,0 +1,53 @@
+"""Training and prediction on Dask arrays and frames. Dask schedules, moves and retries."""
+
+from __future__ import annotations
+
+import inspect
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from distributed import Client, get_client
+
+from fastfc import training
+from fastfc.dask.data import ClusterData
+from fastfc.dask.partitions import require_collection
+from fastfc.dask.prediction import predict, predict_proba
+from fastfc.engine import checks
+from fastfc.model import Model
+
+__all__ = ["predict", "predict_proba", "train"]
+
+
+def train(
+    X: Any, y: Any, client: Client | None = None, *, replicas: int | str = "auto", **options: Any
+) -> Model:
+    """Train on a cluster, and return the same kind of `Model` as `fastfc.train` does.
+
+    Args:
+        X: a Dask array or frame. Its partitions may be uneven, empty or sorted by class.
+        y: a Dask array, series or frame with the rows of `X`, in the same partitions.
+        client: by default the current one, or else a local cluster for this call.
+        replicas: copies of the model that train at once, and are averaged in rounds. "auto" is
+            one for each thread of the cluster, or fewer for a small job.
+        options: those of `fastfc.train`, except `monitor_every` and `batch_size="full"`.
+            `sample_weight` is partitioned like `y`. `threads` is for each replica: "auto" is 1.
+    """
+    arguments = inspect.signature(training.train).bind(X, y, **options)
+    arguments.apply_defaults()
+    given = arguments.arguments
+    if given["monitor_every"] is not None:
+        raise ValueError("monitor_every needs fastfc.train: a cluster keeps a record each epoch")
+    if isinstance(given["batch_size"], str):
+        raise ValueError("batch_size must be a number on a cluster, where no worker has all rows")
+    if replicas != "auto":
+        checks.whole("replicas", replicas)
+    if client is not None and not isinstance(client, Client):
+        raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
+    require_collection(X, "fastfc.train")
+    with ExitStack() as stack:
+        try:
+            client = client or get_client()
+        except ValueError:
+            client = stack.enter_context(Client(dashboard_address=None, set_as_default=False))
+        return training.fit(given, partial(ClusterData, client, replicas))

@@ -1,0 +1,120 @@
+"""How partitions are dealt into shards, and how replicas walk the shards in rounds.
+
+Partitions may be sorted by class, and replicas that saw different classes average to a poor
+network. So the rows move once, into shards that are each a fair sample of the whole.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fastfc.fitting.blocks import Rows, join
+from fastfc.model import Model
+
+SHARD_BYTES = 256 << 20  # counting 8 for a value
+PIECES = 64  # a shard draws on about this many partitions, so that tasks grow linearly
+ROUND_WORK = 4e9  # weights times rows for one replica: some tenths of a second
+ROUND_ROWS = (1 << 13, 1 << 18)  # enough to repay moving the weights, and not too many to lose
+ROUNDS_PER_REPLICA = 16  # momentum needs a run of many rounds, however short the job
+ROUNDS_AT_ONCE = 4  # between the client's looks at the model
+VISITS_PER_REPLICA = 50_000  # a job has no use for more replicas than this allows
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rounds that run without the client. It stands where a `Window` does in one process."""
+
+    rounds: list[tuple[int, int]]  # which of its shards each replica takes, and which part
+    ends_epoch: bool
+    passes: int = 1
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each replica has `depth` consecutive shards, and takes `parts` rounds to pass through one."""
+
+    replicas: int
+    depth: int
+    parts: int
+    momentum: float
+    seed: int
+
+    @property
+    def shards(self) -> int:
+        """The number of shards."""
+        return self.replicas * self.depth
+
+    @property
+    def per_epoch(self) -> int:
+        """The number of stretches in an epoch."""
+        return -(-self.depth * self.parts // ROUNDS_AT_ONCE)
+
+    def stretches(self, epochs: int, start: int = 0) -> Iterator[Stretch]:
+        """Yield the stretches of so many epochs, from number `start` on."""
+        for epoch in range(start // self.per_epoch, epochs):
+            # A shard's parts come together, so one that was spilled is read back once an epoch.
+            random = np.random.default_rng([self.seed, epoch])
+            rounds = [
+                (int(level), int(part))
+                for level in random.permutation(self.depth)
+                for part in random.permutation(self.parts)
+            ]
+            for place in range(max(start - epoch * self.per_epoch, 0), self.per_epoch):
+                some = rounds[_share(len(rounds), place, self.per_epoch)]
+                yield Stretch(some, place == self.per_epoch - 1)
+
+    def routes(self, sizes: Sequence[int]) -> Iterator[list[int]]:
+        """Yield, for partitions of these sizes, the shard that each of their pieces goes to."""
+        at, piece_rows = 0, sum(sizes) / (self.shards * PIECES)
+        for rows in sizes:
+            pieces = min(rows, self.shards, max(PIECES, math.ceil(rows / piece_rows)))
+            yield [(at + piece) % self.shards for piece in range(pieces)]
+            at += rows if pieces == self.shards else pieces
+
+    def part(self, shard: Rows, number: int) -> Rows:
+        """Return a part of a shard, with at least one row."""
+        span = _share(len(shard.y), number, self.parts)
+        return shard.take(slice(span.start, max(span.stop, span.start + 1)))
+
+
+def useful_replicas(model: Model, rows: int) -> int:
+    """Return the most replicas that a job has use for."""
+    return max(rows * model.recipe.epochs // (VISITS_PER_REPLICA * model.recipe.batch_size), 1)
+
+
+def lay_out(model: Model, rows: int, replicas: int) -> Layout:
+    """Choose shards and rounds. Only the job decides them, never a clock, so runs repeat."""
+    recipe, encoding, replicas = model.recipe, model.encoding, min(replicas, rows)
+    own_rows = rows // replicas
+    cells = (encoding.energy if encoding.sparse else len(encoding.kinds)) + 2
+    depth = min(math.ceil(8 * cells * own_rows / SHARD_BYTES), own_rows)
+    weights = sum(a * b for network in model.networks for a, b in pairwise(network.sizes))
+    round_rows = np.clip(ROUND_WORK / weights, *ROUND_ROWS)
+    if encoding.sparse:  # all weights are moved, though a row reads few of them
+        round_rows *= max(encoding.width / cells, 1)
+    if replicas > 1:
+        round_rows = min(round_rows, own_rows * recipe.epochs / (ROUNDS_PER_REPLICA * replicas))
+    parts = math.ceil(own_rows / depth / max(round_rows, 8 * recipe.batch_size, 64))
+    rounds = recipe.epochs * depth * parts
+    return Layout(replicas, depth, parts, max(1 - max(1 / replicas, 4 / rounds), 0), recipe.seed)
+
+
+def cut(rows: Rows, pieces: int) -> list[Rows]:
+    """Deal rows out in the order of their targets, so that each piece has its share of any."""
+    order = np.argsort(rows.y.reshape(len(rows.y), -1)[:, 0], kind="stable")
+    return [rows.take(order[piece::pieces]) for piece in range(pieces)]
+
+
+def gather(pieces: Sequence[Rows], seed: Sequence[int]) -> Rows:
+    """Return a shard: the rows of its pieces, shuffled."""
+    shard = join(pieces)
+    return shard.take(np.random.default_rng(seed).permutation(len(shard.y)))
+
+
+def _share(count: int, number: int, shares: int) -> slice:
+    return slice(count * number // shares, count * (number + 1) // shares)
