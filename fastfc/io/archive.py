@@ -8,6 +8,8 @@ import json
 import math
 import os
 import zipfile
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,12 +19,13 @@ DESCRIPTION = "description.json"
 MAX_FILE_BYTES = 64 << 30
 MAX_DESCRIPTION_BYTES = 1 << 30
 
-_POOLS = {
+_POOLS: dict[str, np.dtype] = {
     "float64": np.dtype("<f8"),
     "float32": np.dtype("<f4"),
     "int64": np.dtype("<i8"),
     "uint8": np.dtype("u1"),
 }
+_POOL_NAMES = {np.dtype(pool): pool for pool in _POOLS}
 _HEADER_BYTES = 128
 _PIECE = 1 << 18  # bytes at a time, so that the checksum finds them in the cache
 
@@ -34,13 +37,14 @@ class Writer:
         self.arrays: dict[str, list[np.ndarray]] = {pool: [] for pool in _POOLS}
         self.counts = dict.fromkeys(_POOLS, 0)
 
-    def put(self, array: np.ndarray) -> dict[str, Any]:
-        """Add an array to its pool, and return the reference to it."""
-        pool = _POOL_NAMES[array.dtype]
-        start = self.counts[pool]
-        self.arrays[pool].append(array)
-        self.counts[pool] += array.size
-        return {"pool": pool, "start": start, "shape": array.shape}
+    def put(self, *arrays: np.ndarray) -> dict[str, Any]:
+        """Add an array to its pool, or several as one flat array, and return the reference."""
+        pool = _POOL_NAMES[arrays[0].dtype]
+        start, size = self.counts[pool], sum(array.size for array in arrays)
+        self.arrays[pool] += arrays
+        self.counts[pool] += size
+        shape = arrays[0].shape if len(arrays) == 1 else [size]
+        return {"pool": pool, "start": start, "shape": shape}
 
     def write(self, file: BinaryIO, description: dict[str, Any]) -> None:
         """Write the archive. The same model always gives the same bytes."""
@@ -56,11 +60,8 @@ class Writer:
                 entry.file_size = _HEADER_BYTES + sizes[pool]  # decides whether zip64 is needed
                 with zipped.open(entry, "w") as member:
                     member.write(_header(pool, self.counts[pool]))
-                    for array in self.arrays[pool]:
-                        member.write(np.ascontiguousarray(array, _POOLS[pool]).reshape(-1).data)
-
-
-_POOL_NAMES = {np.dtype(pool): pool for pool in _POOLS}
+                    for piece in _pieces(self.arrays[pool]):
+                        member.write(piece.astype(_POOLS[pool], copy=False).data)
 
 
 class Reader:
@@ -116,6 +117,13 @@ def _header(pool: str, count: int) -> bytes:
     """Return the .npy header of a pool. Comparing with it spares us parsing a stranger's."""
     fields = f"{{'descr': '{_POOLS[pool].str}', 'fortran_order': False, 'shape': ({count},), }}"
     return b"\x93NUMPY\x01\x00\x76\x00" + fields.encode().ljust(0x75) + b"\n"
+
+
+def _pieces(arrays: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield the values in turn. Small arrays are joined, since each write has a cost."""
+    for small, run in groupby(arrays, lambda array: array.nbytes < 4096):
+        flat = list(map(np.ravel, run))
+        yield from [np.concatenate(flat)] if small else flat
 
 
 def _member(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo, file_bytes: int) -> np.ndarray:

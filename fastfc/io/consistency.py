@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfc.engine import checks
-from fastfc.fitting.members import head_count
+from fastfc.fitting.members import head_count, member_sizes
 from fastfc.model import Model
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.targets import MAX_CLASSES, TASKS, Target
@@ -131,12 +131,10 @@ def _check_networks(model: Model) -> None:
     count = recipe.ensemble * head_count(recipe.multiclass, target.width)
     found = len(model.networks)
     _require(found == count, f"there are {found:,} networks, but the recipe needs {count:,}")
-    binary = model.task == "classification" and (recipe.multiclass != "joint" or target.width == 2)
-    outputs = 1 + (recipe.output == "softmax") if binary else target.width
-    sizes = (model.encoding.width, *recipe.hidden, outputs)
-    expected = sizes, recipe.activation, recipe.output, recipe.loss, recipe.dtype
+    sizes = member_sizes(recipe, target, model.encoding.width)
+    expected = sizes, recipe.activation, recipe.output, recipe.loss, np.dtype(recipe.dtype)
     for net in model.networks:
-        if (net.sizes, net.activation, net.output, net.loss, net.dtype.name) != expected:
+        if (net.sizes, net.activation, net.output, net.loss, net.dtype) != expected:
             raise ValueError(f"{net!r} is not the network that the recipe needs, {expected}")
 
 

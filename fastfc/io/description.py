@@ -7,6 +7,7 @@ tests hold still: to change one is to make a new version. No class is ever named
 
 from dataclasses import fields, is_dataclass
 from functools import cache
+from itertools import chain, pairwise
 from math import isfinite
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -15,8 +16,9 @@ import numpy as np
 
 from fastfc import reference
 from fastfc.engine import checks
-from fastfc.engine.base import BaseNetwork
+from fastfc.engine.base import BaseNetwork, Parameters
 from fastfc.engine.network import Network
+from fastfc.engine.options import layer_sizes
 from fastfc.model import Model
 from fastfc.tables.targets import Target
 
@@ -32,11 +34,11 @@ class Series:
     """Marks a list of numbers that is kept as an array: it may be long, and hold NaN."""
 
 
-class Borrowed:
-    """Marks an array that its owner copies, so that a view of the pool will do."""
+class Layers:
+    """Marks a network's weights and biases, or a moment of them, kept as one flat array."""
 
 
-_ENGINES = {"native": Network, "reference": reference.Network}
+_ENGINES: dict[str, type[BaseNetwork]] = {"native": Network, "reference": reference.Network}
 _HISTORY = dict[str, Series]
 _NETWORK = {
     "engine": str,
@@ -46,16 +48,18 @@ _NETWORK = {
     "loss": str,
     "dtype": str,
     "quantile": float,
-    "weights": list[Borrowed],
-    "biases": list[Borrowed],
-    "moments": list[list[list[Borrowed]]],
+    "parameters": Layers,
+    "moments": list[Layers],
     "steps": int,
     "rows": int,
     "mask_seed": int,
     "random": Any,
     "history": _HISTORY,
 }
-_OVERRIDES = {Model: {"history": _HISTORY}, Target: {"classes": Labels | None}}
+_OVERRIDES: dict[type, dict[str, Any]] = {
+    Model: {"history": _HISTORY},
+    Target: {"classes": Labels | None},
+}
 _KINDS = {"model": Model, "network": BaseNetwork}
 
 
@@ -98,9 +102,7 @@ def _form(hint: Any) -> tuple[Any, Any]:
 
 def _write(hint: Any, value: Any, arrays: Writer) -> Any:
     outer, inner = _form(hint)
-    if outer in (Borrowed, np.ndarray, Series):
-        return arrays.put(np.asarray(value))
-    if outer in (str, Any) or value is None or hint == list[str]:
+    if outer in (str, Any) or value is None or (outer, inner) == (list, str):
         return value
     if outer in (int, bool):
         return outer(value)
@@ -112,6 +114,10 @@ def _write(hint: Any, value: Any, arrays: Writer) -> Any:
         return [_write(inner, item, arrays) for item in value]
     if outer is dict:
         return {name: _write(inner, item, arrays) for name, item in value.items()}
+    if outer in (np.ndarray, Series):
+        return arrays.put(np.asarray(value))
+    if outer is Layers:
+        return arrays.put(*chain.from_iterable(zip(*value, strict=True)))
     if outer is Labels:
         return labels.describe(value, arrays)
     state = _network_state(value) if outer is BaseNetwork else vars(value)
@@ -120,8 +126,6 @@ def _write(hint: Any, value: Any, arrays: Writer) -> Any:
 
 def _read(hint: Any, value: Any, arrays: Reader, where: str) -> Any:
     outer, inner = _form(hint)
-    if outer is Borrowed:
-        return arrays.take(value)
     if outer is Any or (type(value) is outer and inner is None):
         return value
     if outer is float and (type(value) is int or value in ("inf", "-inf", "nan")):
@@ -136,7 +140,9 @@ def _read(hint: Any, value: Any, arrays: Reader, where: str) -> Any:
         if outer is dict:
             return {key: _read(inner, item, arrays, where) for key, item in value.items()}
         if outer is np.ndarray:
-            return arrays.take(value).copy()
+            return arrays.take(value).copy()  # a view would keep the whole pool alive
+        if outer is Layers:
+            return arrays.take(value)
         if outer is Series:
             return arrays.take(value).reshape(-1).tolist()
         if outer is Labels:
@@ -162,15 +168,31 @@ def _read_part(kind: Any, value: dict[str, Any], arrays: Reader, where: str) -> 
 
 
 def _network_state(network: BaseNetwork) -> dict[str, Any]:
-    engine = "reference" if isinstance(network, reference.Network) else "native"
-    state = network.__getstate__() | {"engine": engine}
+    state = network.__getstate__()
     consistency.check_random(state["random"])
-    return state
+    engine = "reference" if isinstance(network, reference.Network) else "native"
+    return state | {"engine": engine, "parameters": (state["weights"], state["biases"])}
 
 
 def _network(state: dict[str, Any]) -> BaseNetwork:
-    kind = _ENGINES[checks.choice("engine", state.pop("engine"), _ENGINES)]
+    kind = _ENGINES[checks.choice("engine", state["engine"], _ENGINES)]
     consistency.check_random(state["random"])
-    network = kind.__new__(kind)
+    shapes = list(pairwise(layer_sizes(state["sizes"])))
+    state["weights"], state["biases"] = _split(state["parameters"], shapes)
+    state["moments"] = [_split(moment, shapes) for moment in state["moments"]]
+    network = object.__new__(kind)
     network.__setstate__(state)
     return network
+
+
+def _split(flat: np.ndarray, shapes: list[tuple[int, int]]) -> Parameters:
+    """Return views of the weights and the biases, which lie layer after layer."""
+    needed = sum((fan_in + 1) * fan_out for fan_in, fan_out in shapes)
+    if flat.shape != (needed,):
+        raise ValueError(f"the sizes need {needed:,} parameters, not the shape {flat.shape}")
+    weights, biases = [], []
+    for fan_in, fan_out in shapes:
+        layer, flat = flat[: (fan_in + 1) * fan_out], flat[(fan_in + 1) * fan_out :]
+        weights.append(layer[:-fan_out].reshape(fan_in, fan_out))
+        biases.append(layer[-fan_out:])
+    return weights, biases

@@ -133,10 +133,10 @@ def test_a_path_that_is_no_file_gets_the_usual_error(tmp_path):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ("networks.0.sizes", [30_000, 30_000], "weights must have 1 arrays"),
-        ("networks.0.sizes.1", 10**6, "weights[0] must have shape"),
-        ("networks.0.weights.0.shape", [10**6, 10**6], "does not hold the array"),
-        ("networks.0.weights.0.start", -1, "does not hold the array"),
+        ("networks.0.sizes", [30_000, 30_000], "the sizes need 900,030,000 parameters"),
+        ("networks.0.sizes.1", 10**12, "more than the limit"),
+        ("networks.0.parameters.shape", [10**6, 10**6], "does not hold the array"),
+        ("networks.0.parameters.start", -1, "does not hold the array"),
         ("networks.0.activation", "tanh", "not the network that the recipe needs"),
         ("networks.0.engine", "os.system", "engine must be one of"),
         ("networks.0.random.state", {"state": 0, "inc": 0}, "not a state of the PCG64"),

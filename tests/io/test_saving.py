@@ -181,8 +181,8 @@ def test_numpy_alone_reads_the_weights(tmp_path):
     network = fastfc.Network((3, 17, 2), dtype="float32")
     network.save(tmp_path / "network")
     description, pools = unpack((tmp_path / "network").read_bytes())
-    at = description["network"]["weights"][1]
-    weights = pools[at["pool"]][at["start"] :][: 17 * 2].reshape(at["shape"])
+    at = description["network"]["parameters"]
+    weights = pools[at["pool"]][at["start"] + 4 * 17 :][: 17 * 2].reshape(17, 2)
     assert_same(weights, network.get_parameters()[0][1])
     assert len(pools["float32"]) == 4 * 17 + 18 * 2  # no padding
 
