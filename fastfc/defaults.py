@@ -12,7 +12,6 @@ from typing import Any
 from fastfc.engine import checks
 from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS, Options, head
 from fastfc.tables.encoding import Encoding
-from fastfc.tables.learning import K
 from fastfc.tables.targets import TASKS, Target
 
 MULTICLASS = ("joint", "one_vs_rest", "one_vs_one")
@@ -108,10 +107,7 @@ def resolve(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Re
     """Return the recipe with a value for each "auto". Later choices follow the earlier ones."""
     batch_size = rows if recipe.batch_size == "full" else min(recipe.batch_size, rows)
     recipe = replace(_with_head(recipe, target), batch_size=batch_size)
-    if recipe.hidden == ():
-        recipe = _linear(recipe, encoding, rows)
-    else:
-        recipe = _layered(recipe, encoding, target, rows)
+    recipe = (_linear if recipe.hidden == () else _layered)(recipe, encoding, target, rows)
     recipe.options()  # raises if the options do not go together
     return recipe
 
@@ -140,42 +136,79 @@ def _with_head(recipe: Recipe, target: Target) -> Recipe:
 
 
 def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
-    reg = target.task == "regression"
-    k = lambda name, default: K.get(("r_" if reg else "c_") + name, K.get(name, default))
+    regression = recipe.task == "regression"
     recipe = _fill(
         recipe,
-        hidden=k("hidden", (128, 64)),
-        ensemble=k("ensemble", 1),
-        schedule=k("schedule", "linear"),
-        epochs=round(min(max(k("steps", 500_000) / rows, k("minep", 8)), k("epochs", 40))),
-        l2=k("l2", 1e-4),
-        clip=k("clip", 6.0),
-        dropout=k("dropout", 0.05),
-        label_smoothing=0.0 if reg else k("smooth", 0.02),
+        hidden=(128, 64),
+        ensemble=1,
+        schedule="linear",
+        l2=1e-4,
+        clip=6.0,
+        dropout=0.05,
+        label_smoothing=0.0 if regression else 0.02,
     )
-    recipe = replace(
+    # A step moves a unit by the rate times the energy of its inputs, and depth compounds it.
+    rate = 0.05 * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
+    if recipe.activation == "sigmoid" and not regression:
+        rate *= 2
+    if recipe.activation == "identity":
+        rate /= 5
+    if _saturates(recipe):
+        rate *= 4
+    return _fill(
         recipe,
-        activation=k("act", recipe.activation),
-        hidden_dropout=k("hdrop", recipe.hidden_dropout),
+        epochs=_epochs(recipe, rows, encoding.width * recipe.hidden[0], 40, 2000),
+        learning_rate=_rate(recipe, rate, ceiling=(4 if regression else 15) * rate, adam=1.5e-3),
     )
-    return _fill(recipe, learning_rate=_adapted(k("rate", 0.05), recipe))
 
 
-def _linear(recipe: Recipe, encoding: Encoding, rows: int) -> Recipe:
+def _linear(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
     """No dropout or smoothing, so that the coefficients are those of the textbook."""
     energy = encoding.energy + 1
+    exact = recipe.batch_size == rows and recipe.loss in ("squared", "cross_entropy")
     recipe = _fill(
         recipe,
         ensemble=1,
-        schedule="linear",
-        epochs=round(min(max(500_000 / rows, 8), 100)),
+        schedule="constant" if exact and recipe.optimizer != "adam" else "cosine",
         l2=0.0 if recipe.task == "regression" else 1e-4,
-        clip=5 * energy**0.5,
+        clip=8 * energy**0.5,
         dropout=0.0,
         label_smoothing=0.0,
     )
-    return _fill(recipe, learning_rate=_adapted(0.5 / energy, recipe))
+    # The loss bends by at most this much along any direction of the weights.
+    bend = {"identity": 1, "softmax": 1 / 2, "sigmoid": 1 / 4}[recipe.output]
+    curvature = (1 / 13 if _saturates(recipe) else bend) * energy + recipe.l2
+    ceiling = min(1.9 / curvature, 0.5 / (recipe.l2 or 1e-9))
+    return _fill(
+        recipe,
+        epochs=_epochs(recipe, rows, encoding.width * target.width, 100, 5000),
+        learning_rate=_rate(
+            recipe, (0.2 if bend == 1 else 0.5) / curvature, ceiling, adam=0.02 / energy**0.5
+        ),
+    )
 
 
-def _adapted(rate: float, recipe: Recipe) -> float:
-    return rate
+def _saturates(recipe: Recipe) -> bool:
+    """Squared loss passes its errors through the sigmoid's slope, which is a quarter at most."""
+    return (recipe.output, recipe.loss) == ("sigmoid", "squared")
+
+
+def _epochs(recipe: Recipe, rows: int, weights: int, most: int, updates: int) -> int:
+    """Visit half a million rows, in 8 to `most` epochs.
+
+    Few rows or large batches go on for more: 500 updates, and up to `updates` if they are cheap.
+    """
+    needed = max(min(2e9 / (weights * recipe.batch_size), updates), 500)
+    return round(max(min(500_000 / rows, most), 8, needed / -(-rows // recipe.batch_size)))
+
+
+def _rate(recipe: Recipe, single: float, ceiling: float, adam: float) -> float:
+    """Carry a rate for single rows over to the optimizer and the batch size.
+
+    SGD's rate grows with the batch while noise limits it, up to a `ceiling` set by curvature.
+    """
+    size = recipe.batch_size
+    if recipe.optimizer == "adam":
+        return adam * min(size, 200) ** 0.5
+    kept = 1 - recipe.momentum if recipe.optimizer == "momentum" else 1
+    return 1 / (1 / (single * size * kept) + (1 - 1 / size) / ceiling)

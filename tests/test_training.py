@@ -112,9 +112,10 @@ def test_full_batch_softmax_is_logistic_regression():
 def test_linear_regression_is_least_squares():
     table = X * [1, 1e3, 1e-3, 5, 1] + [0, 1e6, 0, 7, 0]
     y = table @ [2, 0.003, -500, 0, 1] + 4 + RANDOM.normal(size=600)
-    model, peer = fastfc.train(table, y, hidden=()), LinearRegression().fit(table, y)
-    gap = (model.coefficients[:, 0] - peer.coef_) * table.std(axis=0)
-    np.testing.assert_allclose(gap, 0, atol=0.02)
+    expected = LinearRegression().fit(StandardScaler().fit_transform(table), y).coef_
+    for options, bound in [({}, 0.02), ({"batch_size": "full"}, 1e-9)]:
+        found = fastfc.train(table, y, hidden=(), **options).coefficients[:, 0]
+        np.testing.assert_allclose(found * table.std(axis=0), expected, atol=bound)
 
 
 @pytest.mark.parametrize(

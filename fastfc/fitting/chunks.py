@@ -14,7 +14,7 @@ from fastfc.engine import checks
 from fastfc.tables.columns import distinct
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.summary import Summary, summarize
-from fastfc.tables.table import Table, read_table
+from fastfc.tables.table import Table, is_frame, read_table
 from fastfc.tables.targets import TargetSummary, has_categories, read_targets, summarize_targets
 
 _SUMMARY_CELLS = 1 << 23
@@ -117,8 +117,8 @@ def is_source(X: Any) -> bool:
     if isinstance(X, list | tuple):
         first = X[0] if X else None
         first = first[0] if isinstance(first, tuple) and first else first
-        return hasattr(first, "columns") or getattr(first, "ndim", 0) == 2
-    if hasattr(X, "__array__") or hasattr(X, "shape") or hasattr(X, "columns"):
+        return is_frame(first) or getattr(first, "ndim", 0) == 2
+    if hasattr(X, "__array__") or hasattr(X, "shape") or is_frame(X):
         return False
     return callable(X) or (isinstance(X, Iterable) and not isinstance(X, str | Mapping | range))
 

@@ -34,10 +34,15 @@ def _is_binary(recipe: Recipe, target: Target) -> bool:
     return target.task == "classification" and (recipe.multiclass != "joint" or target.width == 2)
 
 
+def member_sizes(recipe: Recipe, target: Target, inputs: int) -> tuple[int, ...]:
+    """Return the layer sizes of each member."""
+    outputs = 1 + (recipe.output == "softmax") if _is_binary(recipe, target) else target.width
+    return layer_sizes((inputs, *recipe.hidden, outputs))
+
+
 def new_networks(recipe: Recipe, target: Target, inputs: int) -> list[BaseNetwork]:
     """Return the untrained members, or refuse quickly if there would be too many."""
-    outputs = 1 + (recipe.output == "softmax") if _is_binary(recipe, target) else target.width
-    sizes = layer_sizes((inputs, *recipe.hidden, outputs))
+    sizes = member_sizes(recipe, target, inputs)
     count = recipe.ensemble * head_count(recipe.multiclass, target.width)
     asked = f"multiclass={recipe.multiclass!r} with ensemble={recipe.ensemble} needs"
     if count > MAX_MEMBERS:
@@ -52,21 +57,22 @@ def new_networks(recipe: Recipe, target: Target, inputs: int) -> list[BaseNetwor
     shape = sizes, recipe.activation, recipe.output, recipe.loss, recipe.dtype
     networks: list[BaseNetwork] = [kind(*shape, seed, quantile=recipe.quantile) for seed in seeds]
     for network in networks:
-        _initialize(network, recipe)
+        _initialize(network)
     return networks
 
 
-def _initialize(network: BaseNetwork, recipe: Recipe) -> None:
-    from fastfc.tables.learning import K
-
+def _initialize(network: BaseNetwork) -> None:
+    """Rescale the starting weights, so that signals keep their size through any depth."""
     weights, biases = network.get_parameters()
-    if not recipe.hidden:
+    if len(weights) == 1:
         weights[0][:] = 0  # a column that tells nothing then keeps a coefficient of zero
-    else:
-        weights[0] *= K.get("g0", 1)
-        for w in weights[1:-1]:
-            w *= K.get("g1", 1)
-        weights[-1] *= K.get("g2", 1)
+    elif network.activation == "sigmoid":  # act as tanh units do: centred, with a slope of 1
+        for layer, bias in zip(weights[1:], biases[1:], strict=True):
+            layer *= 4
+            bias -= layer.sum(axis=0) / 2
+    elif network.activation not in ("identity", "tanh"):
+        for layer in weights[2:-1]:
+            layer *= 2**0.5
     network.set_parameters(weights, biases)
 
 

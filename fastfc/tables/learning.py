@@ -9,7 +9,6 @@ import numpy as np
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.summary import DenseSummary, SparseSummary, Summary
 
-K = {}
 _TAIL = 0.005  # the share of each tail that does not count toward a column's scale
 _WILD = 10  # a value this many spans beyond the tails is in the wrong unit
 _LIMIT, _SPARSE_LIMIT, _LINEAR_LIMIT = 4.0, 10.0, 1e15
@@ -23,7 +22,7 @@ def learn_encoding(summary: Summary, linear: bool = False) -> Encoding:
     if isinstance(summary, SparseSummary):
         return _learn_sparse(summary, linear)
     encoding = _blank(summary.names, ["number" if k == "empty" else k for k in summary.kinds])
-    encoding.limit = _LINEAR_LIMIT if linear else K.get("limit", _LIMIT)
+    encoding.limit = _LINEAR_LIMIT if linear else _LIMIT
     if not linear:
         _choose_phases(encoding, summary)
     numbers = encoding.numbers(summary.sample.astype(np.float64))
@@ -104,14 +103,8 @@ def _choose_scales(
 def _choose_bins(encoding: Encoding, ordered: np.ndarray, rows: int) -> None:
     """Cut each number at its quantiles, as finely as the rows can support."""
     columns = max(np.count_nonzero(encoding.scale), 1)
-    count = int(
-        min(
-            K.get("bins", _BINS),
-            rows // (K.get("rpb", _ROWS_PER_BIN) * columns),
-            K.get("allbins", _ALL_BINS) // columns,
-        )
-    )
-    edges = _quantiles(ordered, np.linspace(0, 1, max(count, 0) + 1))
+    count = min(_BINS, rows // (_ROWS_PER_BIN * columns), _ALL_BINS // columns)
+    edges = _quantiles(ordered, np.linspace(0, 1, count + 1))
     edges = (edges - encoding.center[:, None]) * encoding.scale[:, None]
     widths = np.diff(edges)
     wide = widths > 1e-9

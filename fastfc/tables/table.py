@@ -57,7 +57,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} has rows of different lengths") from None
     if array.ndim == 0:
         raise TypeError(f"{name} must hold rows of data, not a single {type(data).__name__}")
-    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+    if array.dtype.kind == "T" or (array.dtype.kind in "US" and not isinstance(data, np.ndarray)):
         return np.array(data, dtype=object)
     return array
 
@@ -145,12 +145,17 @@ class _Frame:
     types: list[Any] | None = None
 
 
+def is_frame(X: Any) -> bool:
+    """Tell whether `X` has named columns, without asking a lazy frame to work them out."""
+    return hasattr(type(X), "columns")
+
+
 def _as_frame(X: Any, argument: str) -> _Frame | None:
     if isinstance(X, np.ndarray):
         return _Frame(X, list(X.dtype.names)) if X.dtype.names else None
     if isinstance(X, Mapping):
         return _Frame(X, list(X))
-    if not hasattr(X, "columns"):
+    if not is_frame(X):
         return None
     import narwhals as nw
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastfc.engine import checks
 from fastfc.tables.columns import distinct, is_missing, read_column
-from fastfc.tables.table import as_array, is_categorical, series_values
+from fastfc.tables.table import as_array, is_categorical, is_frame, series_values
 
 MAX_CLASSES = 50_000
 TASKS = ("classification", "regression", "multilabel")
@@ -40,11 +40,11 @@ def has_categories(y: Any) -> bool:
 
 def _series(y: Any) -> list[Any]:
     """Return the columns of a pandas, Polars or Arrow object, and none for anything else."""
-    if not hasattr(y, "to_numpy") and not hasattr(y, "columns"):
+    if not hasattr(y, "to_numpy") and not is_frame(y):
         return []
     import narwhals as nw
 
-    if type(y).__module__.startswith("pyarrow") and not hasattr(y, "columns"):
+    if type(y).__module__.startswith("pyarrow") and not is_frame(y):
         return [nw.new_series("y", y, backend="pyarrow")]
     wrapped = nw.from_native(y, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.DataFrame):
