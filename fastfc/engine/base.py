@@ -314,10 +314,17 @@ class BaseNetwork(ABC):
 
     def _checked_pack(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> Array:
         shapes = list(pairwise(self.sizes))
-        return self._pack(
-            checks.arrays("weights", weights, shapes, self.dtype),
-            checks.arrays("biases", biases, [shape[1:] for shape in shapes], self.dtype),
-        )
+        given = {
+            "weights": checks.arrays("weights", weights, shapes),
+            "biases": checks.arrays("biases", biases, [shape[1:] for shape in shapes]),
+        }
+        with np.errstate(over="ignore"):
+            packed = self._pack(*given.values())
+        if not np.isfinite(packed).all():
+            for name, arrays in given.items():
+                for layer, array in enumerate(arrays):
+                    checks.finite(f"{name}[{layer}]", np.atleast_2d(array), self.dtype)
+        return packed
 
     def _overflow(self, X: Rows) -> None:
         """Raise the error that explains outputs that are not finite."""

@@ -155,8 +155,8 @@ def sample_weights(values: ArrayLike, rows: int, name: str = "sample_weight") ->
     return weights
 
 
-def arrays(name: str, values: Any, shapes: Sequence[tuple], dtype: DTypeLike) -> list[Array]:
-    """Return `values` as one finite array for each of `shapes`."""
+def arrays(name: str, values: Any, shapes: Sequence[tuple]) -> list[Array]:
+    """Return `values` as one array of numbers for each of `shapes`."""
     if not hasattr(values, "__len__"):
         raise TypeError(f"{name} must be a list with an array for each layer, not {values!r}")
     if len(values) != len(shapes):
@@ -165,7 +165,6 @@ def arrays(name: str, values: Any, shapes: Sequence[tuple], dtype: DTypeLike) ->
     for layer, (array, shape) in enumerate(zip(result, shapes, strict=True)):
         if array.shape != shape:
             raise ValueError(f"{name}[{layer}] must have shape {shape}, not {array.shape}")
-        finite(f"{name}[{layer}]", np.atleast_2d(array), dtype)
     return result
 
 
