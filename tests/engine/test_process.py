@@ -1,6 +1,7 @@
 """The engine as a guest in a process: it stops when asked, and leaves nothing behind."""
 
 import gc
+import os
 import signal
 import subprocess
 import sys
@@ -102,6 +103,7 @@ def usage():
 def test_ten_thousand_rounds_leave_memory_and_threads_flat(monkeypatch):
     # In a new process, whose heap has no free space for a leak to hide in.
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0:quarantine_size_mb=0")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     growth = subprocess.check_output([sys.executable, __file__], text=True)
     kilobytes, threads, objects = map(int, growth.split())
     assert kilobytes < 300  # 30 bytes a round
