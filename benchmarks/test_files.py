@@ -33,6 +33,7 @@ CASES = {
     "frame of 20 columns": (12, 8, (128, 64), 5, "joint"),
     "frame of 2,000 columns": (1900, 100, (64,), 2, "joint"),
     "784-128-10": (784, 0, (128,), 10, "joint"),
+    "one-vs-one, 45 members": (16, 0, (32,), 10, "one_vs_one"),
     "one-vs-one, 325 members": (16, 0, (32,), 26, "one_vs_one"),
     "12000-300-700": (12_000, 0, (300,), 700, "joint"),
 }
@@ -100,7 +101,8 @@ def test_load(race, tmp_path, case):
     race(LOAD, case, builders({n: partial(read, tmp_path / n) for n, read in readers.items()}))
 
 
-@pytest.mark.parametrize("case", CASES)
+# The peer takes minutes over 325 members.
+@pytest.mark.parametrize("case", [case for case in CASES if "325" not in case])
 def test_export(race, tmp_path, case):
     ours, theirs, row = models(case)
 

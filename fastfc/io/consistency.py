@@ -152,4 +152,8 @@ def _check_position(model: Model) -> None:
     if at.best:
         weights = list(pairwise(model.networks[0].sizes))
         shapes = (weights + [shape[1:] for shape in weights]) * len(model.networks)
-        checks.arrays("position.best", at.best, shapes, model.networks[0].dtype)
+        _require(
+            [array.shape for array in at.best] == shapes
+            and all(np.isfinite(array).all() for array in at.best),
+            "position.best does not hold finite weights and biases for each network",
+        )
