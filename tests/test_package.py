@@ -1,0 +1,51 @@
+"""The package as a whole: what importing costs, and whether its descriptions are true."""
+
+import ast
+import importlib
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastfc
+
+PACKAGE = Path(fastfc.__file__).parent
+
+
+def test_importing_loads_nothing_but_numpy_and_the_standard_library():
+    code = "import sys, numpy; before = set(sys.modules); import fastfc; "
+    code += "print(*set(sys.modules) - before)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    packages = {name.partition(".")[0] for name in modules if "cython" not in name}
+    assert packages - sys.stdlib_module_names <= {"fastfc", "numpy"}
+
+
+def assert_described(stub, real):
+    """Check that a stub's module or class has the real one's functions, with their arguments."""
+    nodes = {node.name: node for node in stub.body if hasattr(node, "name")}
+    for name, member in vars(real).items():
+        if name[0] != "_" and getattr(member, "__module__", "").startswith("fastfc"):
+            assert name in nodes or isinstance(member, int), f"the stub lacks {name}"
+    for name, node in nodes.items():
+        if isinstance(node, ast.ClassDef):
+            assert_described(node, getattr(real, name))
+        elif name != "__init__":  # Cython publishes no signature for __cinit__
+            arguments = [*node.args.args, *filter(None, [node.args.vararg])]
+            parameters = inspect.signature(getattr(real, name)).parameters
+            assert [argument.arg for argument in arguments] == list(parameters), name
+
+
+@pytest.mark.parametrize("name", ["engine._loop", "tables._encode"])
+def test_the_stubs_match_the_extensions(name):
+    stub = PACKAGE.joinpath(*name.split(".")).with_suffix(".pyi")
+    assert_described(ast.parse(stub.read_text()), importlib.import_module(f"fastfc.{name}"))
+
+
+def test_the_api_page_has_every_public_name():
+    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+    modules = map(importlib.import_module, ["fastfc", "fastfc.datasets", "fastfc.plot"])
+    names = {name for module in modules for name in module.__all__}
+    names |= {name for name in dir(fastfc.Network) if name[0] != "_"}
+    assert {name for name in names if name not in page} == set()
