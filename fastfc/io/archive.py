@@ -9,6 +9,7 @@ import math
 import os
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, BinaryIO
 
@@ -27,7 +28,7 @@ _POOLS: dict[str, np.dtype] = {
 }
 _POOL_NAMES = {np.dtype(pool): pool for pool in _POOLS}
 _HEADER_BYTES = 128
-_PIECE = 1 << 18  # bytes at a time, so that the checksum finds them in the cache
+_PIECE = 1 << 19  # bytes at a time: the checksum finds them in the cache, and Ctrl-C is heard
 
 
 class Writer:
@@ -53,7 +54,8 @@ class Writer:
         sizes = {pool: count * _POOLS[pool].itemsize for pool, count in self.counts.items()}
         _check_size("the description", len(text), MAX_DESCRIPTION_BYTES)
         _check_size("the file", len(text) + sum(sizes.values()) + 4096, MAX_FILE_BYTES)
-        with zipfile.ZipFile(file, "w") as zipped:
+        zipped = zipfile.ZipFile(file, "w")
+        try:
             zipped.writestr(zipfile.ZipInfo(DESCRIPTION), text)
             for pool in filter(self.arrays.get, _POOLS):
                 entry = zipfile.ZipInfo(f"{pool}.npy")
@@ -62,6 +64,11 @@ class Writer:
                     member.write(_header(pool, self.counts[pool]))
                     for piece in _pieces(self.arrays[pool]):
                         member.write(piece.astype(_POOLS[pool], copy=False).data)
+        except BaseException:
+            with suppress(ValueError):  # its complaint of an open member would hide a Ctrl-C
+                zipped.close()
+            raise
+        zipped.close()
 
 
 class Reader:
@@ -120,10 +127,12 @@ def _header(pool: str, count: int) -> bytes:
 
 
 def _pieces(arrays: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yield the values in turn. Small arrays are joined, since each write has a cost."""
+    """Yield the values in turn, with small arrays joined and large ones cut."""
     for small, run in groupby(arrays, lambda array: array.nbytes < 4096):
-        flat = list(map(np.ravel, run))
-        yield from [np.concatenate(flat)] if small else flat
+        parts = list(map(np.ravel, run))
+        for flat in [np.concatenate(parts)] if small else parts:
+            step = _PIECE // flat.itemsize
+            yield from (flat[start : start + step] for start in range(0, len(flat), step))
 
 
 def _member(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo, file_bytes: int) -> np.ndarray:

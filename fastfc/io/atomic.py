@@ -55,12 +55,18 @@ def _earlier_file(path: str) -> os.stat_result | None:
 
 
 def _inherit(new: str, old: str, status: os.stat_result) -> None:
-    """Pass on the group, the permissions and the owner. Where one is denied, the file is ours."""
+    """Pass on the group, the permissions and the owner, as far as we are allowed to."""
+    own = os.stat(new)
     with suppress(PermissionError):
-        if os.stat(new).st_gid != status.st_gid:
-            os.chown(new, -1, status.st_gid)
-        shutil.copystat(old, new)  # only after the group is right, or others might gain access
-        if os.stat(new).st_uid != status.st_uid:
+        try:
+            if own.st_gid != status.st_gid:
+                os.chown(new, -1, status.st_gid)
+        except OSError:  # the group stays ours, and gets only what everyone had
+            os.chmod(new, status.st_mode & 0o707 | (status.st_mode & 0o7) << 3)
+            return
+        shutil.copystat(old, new)  # with any access control list
+    if own.st_uid != status.st_uid:
+        with suppress(OSError):
             os.chown(new, status.st_uid, -1)
 
 

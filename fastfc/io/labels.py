@@ -63,8 +63,8 @@ _TAGS = {kind.type: tag for tag, kind in _KINDS.items()}
 
 def describe(labels: np.ndarray, arrays: Writer) -> dict[str, Any]:
     """Return the description of an array of labels."""
-    if labels.dtype.kind in "OT":
-        return {"dtype": labels.dtype.kind, "values": [_split(label) for label in labels]}
+    if labels.dtype == object:
+        return {"dtype": "O", "values": [_split(label) for label in labels]}
     dtype, data = _to_bytes(labels)
     return {"dtype": dtype, "values": arrays.put(np.frombuffer(data, np.uint8))}
 
@@ -73,8 +73,8 @@ def rebuild(described: Any, arrays: Reader) -> np.ndarray:
     """Return the labels of a description."""
     try:
         dtype, values = described["dtype"], described["values"]
-        if dtype in ("O", "T") and isinstance(values, list):
-            return np.fromiter(map(_join, values), object, len(values)).astype(dtype)
+        if dtype == "O" and isinstance(values, list):
+            return np.fromiter(map(_join, values), object, len(values))
         return _from_bytes(dtype, arrays.take(values).tobytes())
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
         raise ValueError(f"its labels cannot be read: {error}") from None

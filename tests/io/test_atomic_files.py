@@ -1,6 +1,7 @@
 """Where a file goes, and what is left when writing it fails. FASTFC_KILLS=100 is the full run."""
 
 import errno
+import gc
 import os
 import random
 import resource
@@ -8,6 +9,7 @@ import stat
 import subprocess
 import sys
 import time
+import zipfile
 
 import pytest
 
@@ -72,6 +74,18 @@ def test_a_replaced_file_keeps_its_permissions_and_owner(write, earlier, mode):
     assert new.st_mtime > 0 and new.st_size > old.st_size
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file to a foreign group")
+def test_a_group_that_cannot_be_kept_passes_its_rights_to_no_other(earlier, monkeypatch):
+    def deny(*_):
+        raise PermissionError
+
+    os.chown(earlier, -1, 5678)
+    earlier.chmod(0o664)
+    monkeypatch.setattr(os, "chown", deny)
+    NETWORK.save(earlier)
+    assert stat.S_IMODE(earlier.stat().st_mode) == 0o644
+
+
 def test_a_read_only_file_is_not_replaced(write, earlier, monkeypatch):
     earlier.chmod(0o444)
     if os.getuid() == 0:  # who may write anything
@@ -115,6 +129,23 @@ def test_a_late_failure_leaves_the_earlier_file(write, earlier, monkeypatch, ste
     monkeypatch.setattr(os, step, fail)
     with pytest.raises(type(error)):
         write(earlier)
+    assert_untouched(earlier)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_with_a_member_open_is_still_a_keyboard_interrupt(earlier, monkeypatch):
+    real_open, members = zipfile.ZipFile.open, []
+
+    def open_and_interrupt(*arguments, **options):
+        members.append(real_open(*arguments, **options))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(zipfile.ZipFile, "open", open_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        NETWORK.save(earlier)
+    with pytest.raises(ValueError, match="closed file"):
+        members.pop().close()
+    gc.collect()  # so that the abandoned zip complains here, if anywhere
     assert_untouched(earlier)
 
 

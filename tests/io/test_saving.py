@@ -109,6 +109,7 @@ LABELS = [
     np.array([0.1, 1e30], np.float32),
     np.array([0.1, 2], np.longdouble),
     np.array(["", "007", "1e5", "=1+1", '北京\n"\\', "a\0b", "🙂"], "U20"),
+    np.array(["a", "b\0"], np.dtypes.StringDType()),
     np.array([b"\xff\0a", b"b"]),
     np.array(["1969-12-31", "2020-02-29"], "M8[D]"),
     np.array([1, 2**60 + 1], "M8[ns]"),
