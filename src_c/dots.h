@@ -14,11 +14,11 @@ INLINE void dot_tile(int rows, vec *totals, const Matrix *a, const Matrix *b, pt
     }
     ptrdiff_t k = 0, vectors = vectors_in(b->columns);
     do {
-        vec y[GROUP];
-        UNROLL for (int j = 0; j < GROUP; j++) y[j] = load(others[j] + offset_of(k, b->panel_step));
-        UNROLL for (int i = 0; i < rows; i++) {
-            vec x = in_register(((const vec *)(own + i * a->row_step))[k]);
-            UNROLL for (int j = 0; j < GROUP; j++) sums[i][j] = multiply_add(x, y[j], sums[i][j]);
+        vec x[DOT_ROWS];
+        UNROLL for (int i = 0; i < rows; i++) x[i] = ((const vec *)(own + i * a->row_step))[k];
+        UNROLL for (int j = 0; j < GROUP; j++) {
+            vec y = in_register(load(others[j] + offset_of(k, b->panel_step)));
+            UNROLL for (int i = 0; i < rows; i++) sums[i][j] = multiply_add(x[i], y, sums[i][j]);
         }
     } while (++k < vectors);
     UNROLL for (int i = 0; i < rows; i++) totals[i] = sum_each(sums[i], GROUP);
@@ -56,19 +56,29 @@ static void dots(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
     else for (ptrdiff_t j = 0; j < vectors_in(b->rows); j++) dot_vector(1, *c, *a, *b, rows.first, j);
 }
 
+/* A square of LANES vectors. Only so many of its rows, and of its columns, exist. */
+INLINE void transpose_square(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                             ptrdiff_t rows, ptrdiff_t columns) {
+    vec x[LANES];
+    UNROLL for (int n = 0; n < LANES; n++) x[n] = n < rows ? load(from + n * from_step) : splat(0);
+    UNROLL for (int level = 0; level < 4; level++)
+        UNROLL for (int n = 0; n < LANES; n++)
+            if (1 << level < LANES && !(n >> level & 1))
+                exchange(&x[n], &x[n + (1 << level)], 1 << level);
+    UNROLL for (int n = 0; n < LANES; n++) if (n < columns) store(to + n * to_step, x[n]);
+}
+
 /* to = from^T. For a large batch, this and a plain product cost less than the dots' sums. */
 static void transpose(const Matrix *to, const Matrix *from) {
     const Matrix t = *to, f = *from;
-    for (ptrdiff_t j = 0; j < vectors_in(f.columns); j++) {
+    for (ptrdiff_t j = 0; j < f.columns; j += LANES) {
         for (ptrdiff_t i = 0; i < f.rows; i += LANES) {
-            vec x[LANES];
-            UNROLL for (int n = 0; n < LANES; n++)
-                x[n] = i + n < f.rows ? load(row_of(&f, i + n) + offset_of(j, f.panel_step)) : splat(0);
-            UNROLL for (int level = 0; level < 4; level++)
-                UNROLL for (int n = 0; n < LANES; n++)
-                    if (1 << level < LANES && !(n >> level & 1)) exchange(&x[n], &x[n + (1 << level)], 1 << level);
-            UNROLL for (int n = 0; n < LANES; n++)
-                if (j * LANES + n < f.columns) store(row_of(&t, j * LANES + n) + offset_of(i / LANES, t.panel_step), x[n]);
+            char *target = row_of(&t, j) + offset_of(i / LANES, t.panel_step);
+            const char *source = row_of(&f, i) + offset_of(j / LANES, f.panel_step);
+            if (i + LANES <= f.rows && j + LANES <= f.columns)
+                transpose_square(target, t.row_step, source, f.row_step, LANES, LANES);
+            else
+                transpose_square(target, t.row_step, source, f.row_step, f.rows - i, f.columns - j);
         }
     }
 }

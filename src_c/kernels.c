@@ -10,9 +10,12 @@
 #include "rules.h"
 #include "sweeps.h"
 
-#include "products.h"
+#include "tiles.h"
 
 #include "dots.h"
+#include "zeros.h"
+
+#include "products.h"
 
 const Kernels KERNELS = {
     .item_bytes = REAL_BYTES,

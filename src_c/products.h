@@ -1,132 +1,94 @@
-/* The register-tiled matrix product. Each output is one chain of multiply-adds in the order of
- * the inner index, so its bits do not depend on the tiles, the blocks or the threads. */
+/* The products of a layer, cut into blocks that keep both operands in the L2 cache. */
 
-enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8 };
+enum { ROW_BLOCK = 96, DEPTH_BLOCK = 512 };
 
-/* Blocks of the inner index and of the rows that keep both operands in the L2 cache. */
-#ifndef DEPTH_BLOCK
-#define DEPTH_BLOCK 512
-#endif
-#ifndef ROW_BLOCK
-#define ROW_BLOCK 96
-#endif
-
-/* c[i, j] = sum over k < depth of a[i, k] b[k, j], added to c if add. Steps are in bytes. */
-typedef struct {
-    char *c;
-    const char *a, *b;
-    ptrdiff_t c_row, a_row, a_step, b_step, depth;
-    bool add;
-} Tile;
-
-INLINE void tile_of(int vectors, int rows, const Tile *t) {
-    vec sums[TILE_ROWS][TILE_VECTORS], row[TILE_VECTORS];
-    char *c = t->c;
-    const char *a = t->a, *b = t->b;
-    ptrdiff_t c_row = t->c_row, a_row = t->a_row, a_step = t->a_step, b_step = t->b_step;
-    UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
-    if (t->add)
-        UNROLL for (int i = 0; i < rows; i++)
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = ((vec *)(c + i * c_row))[j];
-    for (ptrdiff_t k = t->depth; k > 0; k--, a += a_step, b += b_step) {
-        UNROLL for (int j = 0; j < vectors; j++) row[j] = ((const vec *)b)[j];
-        UNROLL for (int i = 0; i < rows; i++) {
-            vec x = broadcast(a + i * a_row);
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(x, row[j], sums[i][j]);
-        }
-    }
-    /* Hidden, or the compiler keeps every address in c on the stack across the loop. */
-    __asm__("" : "+r"(c));
-    UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < vectors; j++) ((vec *)(c + i * c_row))[j] = sums[i][j];
-}
-
-INLINE void tile_of_rows(int rows, int vectors, const Tile *t) {
-    WITH_CONSTANT(tile_of, vectors, TILE_VECTORS, rows, t)
-}
-
-NOINLINE void tile(int rows, int vectors, const Tile *t) {
-    WITH_CONSTANT(tile_of_rows, rows, TILE_ROWS, vectors, t)
-}
-
-/* The size of the next piece of what is left: the last two are even, so that neither is thin. */
-INLINE ptrdiff_t next_piece(ptrdiff_t left, ptrdiff_t most) {
-    return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
-}
-
-/* Covers some rows of c with tiles, a panel at a time. In a descent, the product is a gradient
- * to apply to c. */
-INLINE void cover(const Matrix *c, const Matrix *b, Span rows, Tile whole, const Descent *d) {
-    vec gradient[TILE_ROWS * TILE_VECTORS];
-    Tile t = whole;
-    ptrdiff_t vectors = vectors_in(c->columns), end = rows.first + rows.count;
-    for (ptrdiff_t panel = 0; panel < vectors; panel += PANEL_VECTORS) {
-        for (ptrdiff_t i = rows.first, height; i < end; i += height) {
-            height = next_piece(end - i, TILE_ROWS);
-            t.a = whole.a + i * t.a_row;
-            for (ptrdiff_t j = panel; j < smaller(vectors, panel + PANEL_VECTORS); j += TILE_VECTORS) {
-                int width = smaller(TILE_VECTORS, vectors - j);
-                char *place = row_of(c, i) + offset_of(j, c->panel_step);
-                t.b = whole.b + offset_of(j, b->panel_step);
-                t.c = d ? (char *)gradient : place;
-                t.c_row = d ? width * VECTOR_BYTES : c->row_step;
-                tile(height, width, &t);
-                if (d) follow(d, &(Matrix){place, height, width * LANES, c->row_step, 0}, gradient);
+NOINLINE void multiply_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
+    bool skips = worth_skipping(a, rows, c->columns);
+    ptrdiff_t vectors = vectors_in(c->columns), block = skips ? MASKED_ROWS : ROW_BLOCK;
+    Product p = {.c = row_of(c, rows.first), .c_row = c->row_step, .c_panel = c->panel_step,
+                 .a_row = a->row_step, .a_step = REAL_BYTES,
+                 .b_step = b->row_step, .b_panel = b->panel_step};
+    for (ptrdiff_t k = 0; k < b->rows; k += p.depth, p.add = true) {
+        p.depth = skips ? smaller(b->rows - k, MASKED_DEPTH) : next_piece(b->rows - k, DEPTH_BLOCK);
+        p.a = row_of(a, rows.first) + k * REAL_BYTES;
+        p.b = row_of(b, k);
+        for (ptrdiff_t i = 0, height; i < rows.count; i += height) {
+            height = next_piece(rows.count - i, block);
+            Product part = part_of(p, i, 0);
+            if (!skips) {
+                cover(&part, height, vectors);
+                continue;
+            }
+            Masks masks;
+            mask_rows(masks, part, height);
+            for (ptrdiff_t j = 0; j < vectors; j += STRIP_VECTORS) {
+                Product piece = part_of(part, 0, j);
+                strip(&piece, masks, height, smaller(STRIP_VECTORS, vectors - j));
             }
         }
     }
 }
 
-NOINLINE void multiply_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add) {
-    Tile t = {.a_row = a->row_step, .a_step = REAL_BYTES, .b_step = b->row_step};
-    for (ptrdiff_t k = 0; k < b->rows; k += t.depth) {
-        t.depth = next_piece(b->rows - k, DEPTH_BLOCK);
-        t.a = a->data + k * REAL_BYTES;
-        t.b = row_of(b, k);
-        t.add = add || k > 0;
-        for (ptrdiff_t i = 0; i < rows.count; i += ROW_BLOCK)
-            cover(c, b, (Span){rows.first + i, smaller(ROW_BLOCK, rows.count - i)}, t, NULL);
-    }
-}
-
-/* c[rows] = a[rows] b, or += if add */
+/* c[rows] = a[rows] b. For a single row, += if add. */
 static void multiply(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add) {
-    Sweep s = {.x = (real *)row_of(a, rows.first), .z = (vec *)row_of(c, rows.first), .count = b->rows};
-    if (rows.count > 1) multiply_many(c, a, b, rows, add);
+    Sweep s = {.x = (real *)row_of(a, rows.first), .z = vectors_of(c, rows.first), .count = b->rows};
+    if (rows.count > 1) multiply_many(c, a, b, rows);
     else if (add) sweep(MULTIPLY | ADD, s, b);
     else sweep(MULTIPLY, s, b);
 }
 
-NOINLINE void outer_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Descent *d) {
-    Tile t = {.a = row_of(a, rows.first), .a_row = REAL_BYTES, .a_step = a->row_step,
-              .b = row_of(b, rows.first), .b_step = b->row_step, .depth = rows.count, .add = !d};
-    ptrdiff_t block = ROW_BLOCK * DEPTH_BLOCK / (rows.count + 1) / TILE_ROWS * TILE_ROWS + TILE_ROWS;
-    for (ptrdiff_t i = 0; i < c->rows; i += block)
-        cover(c, b, (Span){i, smaller(block, c->rows - i)}, t, d);
+/* c = a[rows]^T b[rows] */
+INLINE Product outer(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
+    return (Product){.c = c->data, .c_row = c->row_step, .c_panel = c->panel_step,
+                     .a = row_of(a, rows.first), .a_row = REAL_BYTES, .a_step = a->row_step,
+                     .b = row_of(b, rows.first), .b_step = b->row_step, .b_panel = b->panel_step,
+                     .depth = rows.count};
+}
+
+NOINLINE void add_outer_of_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
+    Product p = outer(c, a, b, rows);
+    p.add = true;
+    for (ptrdiff_t i = 0; i < c->rows; i += 16 * ROW_BLOCK) {
+        Product part = part_of(p, i, 0);
+        cover(&part, smaller(16 * ROW_BLOCK, c->rows - i), vectors_in(c->columns));
+    }
 }
 
 /* c += a[rows]^T b[rows] */
 static void add_outer(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
-    Sweep s = {.u = (real *)row_of(a, rows.first), .delta = (vec *)row_of(b, rows.first), .count = c->rows};
+    Sweep s = {.u = (real *)row_of(a, rows.first), .delta = vectors_of(b, rows.first), .count = c->rows};
     if (rows.count == 1) sweep(UPDATE, s, c);
-    else outer_many(c, a, b, rows, NULL);
+    else add_outer_of_many(c, a, b, rows);
 }
 
-/* One step of the rule on c, whose gradient is a[rows]^T b[rows]. */
+INLINE Matrix block_of(const Matrix *m, ptrdiff_t row, ptrdiff_t column, const Matrix *like) {
+    char *corner = row_of(m, row) + offset_of(column / LANES, m->panel_step);
+    return (Matrix){corner, like->rows, like->columns, m->row_step, m->panel_step};
+}
+
+/* One step of the rule on c, whose gradient is a[rows]^T b[rows]. The gradient exists only a block
+ * at a time. If b is the operand with the zeros, each block is found as its transpose. */
 static void descend(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule) {
-    Descent d = start_descent(rule);
-    outer_many(c, a, b, rows, &d);
-}
-
-static double multiply_adds(ptrdiff_t rounds) {
-    enum { CHAINS = 12 };
-    volatile real opaque = 0.5;
-    vec sums[CHAINS], x = splat(opaque), total = {0};
-    UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = splat(opaque);
-    for (ptrdiff_t round = 0; round < rounds; round++)
-        UNROLL for (int i = 0; i < CHAINS; i++) sums[i] = multiply_add(sums[i], x, x);
-    UNROLL for (int i = 0; i < CHAINS; i++) total += sums[i];
-    opaque = sum_lanes(total, 1)[0];
-    return 2.0 * CHAINS * LANES * rounds;
+    enum { WIDTH = STRIP_VECTORS * LANES };
+    bool fits = rows.count <= MASKED_DEPTH, skips = fits && worth_skipping(a, rows, c->columns);
+    bool flips = fits && !skips && rows.count >= 32 && worth_skipping(b, rows, c->rows);
+    ptrdiff_t height = flips ? c->columns : c->rows, width = flips ? c->rows : c->columns;
+    vec buffers[2][MASKED_ROWS * STRIP_VECTORS];
+    Matrix found = {(char *)buffers[0], 0, 0, WIDTH * REAL_BYTES, PANEL_BYTES};
+    Matrix flipped = {(char *)buffers[1], 0, 0, MASKED_ROWS * REAL_BYTES, PANEL_BYTES};
+    const Product whole = outer(&found, flips ? b : a, flips ? a : b, rows);
+    Masks masks;
+    for (ptrdiff_t i = 0; i < height; i += MASKED_ROWS) {
+        flipped.columns = found.rows = smaller(MASKED_ROWS, height - i);
+        if (skips || flips) mask_columns(masks, part_of(whole, i, 0), found.rows);
+        for (ptrdiff_t j = 0; j < width; j += WIDTH) {
+            flipped.rows = found.columns = smaller(WIDTH, width - j);
+            Product part = part_of(whole, i, j / LANES);
+            part.c = found.data;
+            strip(&part, skips || flips ? masks : NULL, found.rows, vectors_in(found.columns));
+            if (flips) transpose(&flipped, &found);
+            Matrix block = flips ? block_of(c, j, i, &flipped) : block_of(c, i, j, &found);
+            follow(rule, &block, flips ? &flipped : &found);
+        }
+    }
 }

@@ -28,11 +28,12 @@ INLINE vec direction(int optimizer, const Descent *d, vec g, ptrdiff_t offset) {
     return m / (square_root(v) + d->epsilon);
 }
 
-INLINE void follow_as(int number, const Descent d, const Matrix *tile, const vec *gradient) {
-    ptrdiff_t first = tile->data - d.rule.parameters, row_step = tile->row_step;
-    for (ptrdiff_t i = 0, rows = tile->rows, width = tile->columns * REAL_BYTES; i < rows; i++) {
-        for (ptrdiff_t at = first + i * row_step, end = at + width; at < end; at += VECTOR_BYTES) {
-            vec *w = (vec *)(d.rule.parameters + at), old = *w, g = *gradient++;
+INLINE void follow_as(int number, const Descent d, const Matrix block, const Matrix gradient) {
+    ptrdiff_t first = block.data - d.rule.parameters, vectors = vectors_in(block.columns);
+    for (ptrdiff_t i = 0; i < block.rows; i++) {
+        for (ptrdiff_t j = 0; j < vectors; j++) {
+            ptrdiff_t at = first + i * block.row_step + offset_of(j, block.panel_step);
+            vec *w = (vec *)(d.rule.parameters + at), old = *w, g = vectors_of(&gradient, i)[j];
             if (d.rule.sums) {
                 g += load(d.rule.sums + at);
                 store(d.rule.sums + at, splat(0));
@@ -43,7 +44,7 @@ INLINE void follow_as(int number, const Descent d, const Matrix *tile, const vec
     }
 }
 
-/* Updates a tile of the parameters, whole vectors wide, given its gradient. */
-INLINE void follow(const Descent *d, const Matrix *tile, const vec *gradient) {
-    WITH_CONSTANT(follow_as, d->rule.optimizer + 1, OPTIMIZERS, *d, tile, gradient)
+/* Updates a block of the parameters, given its gradient. */
+NOINLINE void follow(const Rule *rule, const Matrix *block, const Matrix *gradient) {
+    WITH_CONSTANT(follow_as, rule->optimizer + 1, OPTIMIZERS, start_descent(rule), *block, *gradient)
 }

@@ -12,10 +12,12 @@
 #if REAL_BYTES == 8
 typedef double real;
 typedef int64_t integer;
+typedef uint64_t natural;
 #define BY_DTYPE(float64, float32) float64
 #else
 typedef float real;
 typedef int32_t integer;
+typedef uint32_t natural;
 #define BY_DTYPE(float64, float32) float32
 #endif
 
@@ -42,6 +44,7 @@ enum { LANES = VECTOR_BYTES / REAL_BYTES, PANEL_VECTORS = PANEL_BYTES / VECTOR_B
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef integer ivec __attribute__((vector_size(VECTOR_BYTES)));
+typedef natural uvec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));
 
 /* Calls function(n, ...) with n, from 1 to most, as a constant, so that its loops unroll and its
@@ -141,6 +144,12 @@ INLINE vec in_register(vec x) {
     return x;
 }
 
+/* Has the compiler address from this pointer, and forget how it was found. */
+INLINE char *hidden(const char *pointer) {
+    __asm__("" : "+r"(pointer));
+    return (char *)pointer;
+}
+
 /* The first count lanes, for the ends of the caller's rows, which have no padding. */
 #if defined(__AVX512F__)
 INLINE vec load_first(const void *from, int count) { return X86(maskz_loadu)((1u << count) - 1, from); }
@@ -160,11 +169,24 @@ INLINE void store_first(void *to, vec x, int count) {
 }
 #endif
 
+/* A bit for each lane that is not zero. */
+INLINE unsigned nonzero_lanes(vec x) {
+#if defined(__AVX512F__)
+    return BY_DTYPE(_mm512_cmpneq_pd_mask, _mm512_cmpneq_ps_mask)(x, (vec){0});
+#elif defined(X86)
+    return X86(movemask)((vec)(x != 0));
+#else
+    unsigned mask = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) mask |= (unsigned)(x[lane] != 0) << lane;
+    return mask;
+#endif
+}
+
 /* Writes the lanes of x that are not zero, and their columns, and returns how many there are.
  * It may write up to a whole vector. */
 INLINE int write_nonzeros(int32_t *index, real *values, vec x, int32_t column) {
 #if defined(__AVX512F__)
-    unsigned mask = BY_DTYPE(_mm512_cmpneq_pd_mask, _mm512_cmpneq_ps_mask)(x, (vec){0});
+    unsigned mask = nonzero_lanes(x);
     __m512i columns = _mm512_add_epi32(_mm512_set1_epi32(column),
         _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
     columns = _mm512_maskz_compress_epi32(mask, columns);

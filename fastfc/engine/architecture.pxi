@@ -140,5 +140,5 @@ cdef class Architecture:
         cdef Py_ssize_t inputs = layer.input.columns, outputs = layer.output.columns
         if rows == 1:
             layer.strips = take_rows(arena, (outputs - 1) // self.kernels.strip_columns + 1, inputs)
-        elif outputs * arena.item_bytes <= 40 * rows + LINE_BYTES:  # short dot products are slow
+        elif rows >= 16 or outputs * arena.item_bytes <= 40 * rows + LINE_BYTES:  # short dots are slow
             layer.flipped = take_panels(arena, outputs, inputs)

@@ -1,0 +1,84 @@
+/* The same product, to the bit, for an operand a that is half zeros, as ReLUs and their deltas
+ * are. A row of c stays in registers, and visits only the rows of b that a mask names. */
+
+enum { MASKED_ROWS = 64, MASKED_DEPTH = 256 };
+/* The rows of b that one mask covers must stay in the L1 cache. */
+enum { MASK_BITS = VECTOR_BYTES > 32 ? 32 : 64 };
+/* A narrower strip waits on its own sums. */
+enum { MASKED_VECTORS_FROM = 6 };
+
+/* Bit k % MASK_BITS of [k / MASK_BITS][i] tells whether a[i, k] is other than zero. */
+typedef uint64_t Masks[MASKED_DEPTH / MASK_BITS][MASKED_ROWS];
+
+/* Tells from a sample whether m has enough zeros to repay skipping, given the other operand. */
+INLINE bool worth_skipping(const Matrix *m, Span rows, ptrdiff_t other_columns) {
+    if (vectors_in(other_columns) < MASKED_VECTORS_FROM || m->columns < 24 || rows.count < 16)
+        return false;
+    ptrdiff_t vectors = smaller(m->columns, 64) / LANES;
+    ivec zeros = {0};
+    for (ptrdiff_t i = 0; i < 4; i++)
+        for (ptrdiff_t j = 0; j < vectors; j++)
+            zeros -= (ivec)(vectors_of(m, rows.first + i * rows.count / 4)[j] == 0);
+    integer count = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) count += zeros[lane];
+    return 3 * count > 4 * vectors * LANES;
+}
+
+/* For an a whose inner index runs along memory. */
+INLINE void mask_rows(Masks masks, const Product p, ptrdiff_t rows) {
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        for (ptrdiff_t k = 0; k < p.depth; k += MASK_BITS) {
+            const vec *a = (const vec *)(p.a + i * p.a_row + k * REAL_BYTES);
+            uint64_t mask = 0;
+            for (ptrdiff_t j = vectors_in(smaller(MASK_BITS, p.depth - k)) - 1; j >= 0; j--)
+                mask = mask << LANES | nonzero_lanes(a[j]);
+            masks[k / MASK_BITS][i] = mask;
+        }
+    }
+}
+
+/* For a transposed a. Each lane gathers the bits of its own row, 32 at a time. */
+INLINE void mask_columns(Masks masks, const Product p, ptrdiff_t rows) {
+    for (ptrdiff_t first = 0; first < p.depth; first += 32) {
+        for (ptrdiff_t i = 0; i < rows; i += LANES) {
+            uvec bits = {0};
+            for (ptrdiff_t k = smaller(first + 32, p.depth) - 1; k >= first; k--)
+                bits += bits - (uvec)(load(p.a + k * p.a_step + i * REAL_BYTES) != 0);
+            uint64_t *to = &masks[first / MASK_BITS][i];
+            UNROLL for (int lane = 0; lane < LANES; lane++)
+                to[lane] = first % MASK_BITS ? to[lane] | (uint64_t)bits[lane] << 32 : bits[lane];
+        }
+    }
+}
+
+INLINE void masked_strip_of(int vectors, Product p, const uint64_t *masks, ptrdiff_t rows) {
+    for (ptrdiff_t i = 0; i < rows; i++, p.a += p.a_row, p.c += p.c_row) {
+        vec sums[STRIP_VECTORS], *c = (vec *)p.c;
+        UNROLL for (int j = 0; j < vectors; j++) sums[j] = splat(0);
+        if (p.add) UNROLL for (int j = 0; j < vectors; j++) sums[j] = c[j];
+        for (uint64_t mask = masks[i]; mask; mask &= mask - 1) {
+            ptrdiff_t k = __builtin_ctzll(mask);
+            const char *b = hidden(p.b + k * p.b_step);
+            vec x = broadcast(p.a + k * p.a_step);
+            UNROLL for (int j = 0; j < vectors; j++)
+                sums[j] = multiply_add(x, load(b + offset_of(j, p.b_panel)), sums[j]);
+        }
+        UNROLL for (int j = 0; j < vectors; j++) c[j] = sums[j];
+    }
+}
+
+NOINLINE void masked_strip(const Product *product, Masks masks, ptrdiff_t rows, ptrdiff_t vectors) {
+    Product p = *product;
+    for (ptrdiff_t k = 0; k < p.depth; k += MASK_BITS) {
+        WITH_CONSTANT(masked_strip_of, vectors, STRIP_VECTORS, p, masks[k / MASK_BITS], rows)
+        p.a += MASK_BITS * p.a_step;
+        p.b += MASK_BITS * p.b_step;
+        p.add = true;
+    }
+}
+
+/* One strip of a row-major c, with a's masks if it has any. */
+INLINE void strip(const Product *p, Masks masks, ptrdiff_t rows, ptrdiff_t vectors) {
+    if (masks && vectors >= MASKED_VECTORS_FROM) masked_strip(p, masks, rows, vectors);
+    else cover(p, rows, vectors);
+}
