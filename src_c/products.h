@@ -1,29 +1,22 @@
-/* The products of a layer, cut into blocks that keep both operands in the L2 cache. */
-
-enum { ROW_BLOCK = 96, DEPTH_BLOCK = 512 };
+/* The products of a layer: a sweep for one row and, for many, strips of tiles or of masked rows. */
 
 NOINLINE void multiply_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
     bool skips = worth_skipping(a, rows, c->columns);
-    ptrdiff_t vectors = vectors_in(c->columns), block = skips ? MASKED_ROWS : ROW_BLOCK;
+    ptrdiff_t vectors = vectors_in(c->columns);
     Product p = {.c = row_of(c, rows.first), .c_row = c->row_step, .c_panel = c->panel_step,
                  .a_row = a->row_step, .a_step = REAL_BYTES,
                  .b_step = b->row_step, .b_panel = b->panel_step};
-    for (ptrdiff_t k = 0; k < b->rows; k += p.depth, p.add = true) {
-        p.depth = skips ? smaller(b->rows - k, MASKED_DEPTH) : next_piece(b->rows - k, DEPTH_BLOCK);
+    Masks masks;
+    for (ptrdiff_t k = 0; k < b->rows; k += DEPTH_BLOCK, p.add = true) {
+        p.depth = smaller(b->rows - k, DEPTH_BLOCK);
         p.a = row_of(a, rows.first) + k * REAL_BYTES;
         p.b = row_of(b, k);
         for (ptrdiff_t i = 0, height; i < rows.count; i += height) {
-            height = next_piece(rows.count - i, block);
-            Product part = part_of(p, i, 0);
-            if (!skips) {
-                cover(&part, height, vectors);
-                continue;
-            }
-            Masks masks;
-            mask_rows(masks, part, height);
+            height = next_piece(rows.count - i, ROW_BLOCK);
+            if (skips) mask_rows(masks, part_of(p, i, 0), height);
             for (ptrdiff_t j = 0; j < vectors; j += STRIP_VECTORS) {
-                Product piece = part_of(part, 0, j);
-                strip(&piece, masks, height, smaller(STRIP_VECTORS, vectors - j));
+                Product part = part_of(p, i, j);
+                strip(&part, skips ? masks : NULL, height, smaller(STRIP_VECTORS, vectors - j));
             }
         }
     }
@@ -70,16 +63,16 @@ INLINE Matrix block_of(const Matrix *m, ptrdiff_t row, ptrdiff_t column, const M
  * at a time. If b is the operand with the zeros, each block is found as its transpose. */
 static void descend(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule) {
     enum { WIDTH = STRIP_VECTORS * LANES };
-    bool fits = rows.count <= MASKED_DEPTH, skips = fits && worth_skipping(a, rows, c->columns);
+    bool fits = rows.count <= DEPTH_BLOCK, skips = fits && worth_skipping(a, rows, c->columns);
     bool flips = fits && !skips && rows.count >= 32 && worth_skipping(b, rows, c->rows);
     ptrdiff_t height = flips ? c->columns : c->rows, width = flips ? c->rows : c->columns;
-    vec buffers[2][MASKED_ROWS * STRIP_VECTORS];
+    vec buffers[2][ROW_BLOCK * STRIP_VECTORS];
     Matrix found = {(char *)buffers[0], 0, 0, WIDTH * REAL_BYTES, PANEL_BYTES};
-    Matrix flipped = {(char *)buffers[1], 0, 0, MASKED_ROWS * REAL_BYTES, PANEL_BYTES};
+    Matrix flipped = {(char *)buffers[1], 0, 0, ROW_BLOCK * REAL_BYTES, PANEL_BYTES};
     const Product whole = outer(&found, flips ? b : a, flips ? a : b, rows);
     Masks masks;
-    for (ptrdiff_t i = 0; i < height; i += MASKED_ROWS) {
-        flipped.columns = found.rows = smaller(MASKED_ROWS, height - i);
+    for (ptrdiff_t i = 0; i < height; i += ROW_BLOCK) {
+        flipped.columns = found.rows = smaller(ROW_BLOCK, height - i);
         if (skips || flips) mask_columns(masks, part_of(whole, i, 0), found.rows);
         for (ptrdiff_t j = 0; j < width; j += WIDTH) {
             flipped.rows = found.columns = smaller(WIDTH, width - j);

@@ -2,6 +2,8 @@
  * the inner index, so its bits do not depend on the tiles, the blocks or the threads. */
 
 enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8 };
+/* Blocks of the rows and of the inner index that keep both operands in the L2 cache. */
+enum { ROW_BLOCK = 64, DEPTH_BLOCK = 512 };
 
 /* c[i, j] = sum over k < depth of a[i, k] b[k, j], added to c if add. Steps are in bytes. */
 typedef struct {

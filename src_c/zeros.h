@@ -1,14 +1,13 @@
 /* The same product, to the bit, for an operand a that is half zeros, as ReLUs and their deltas
  * are. A row of c stays in registers, and visits only the rows of b that a mask names. */
 
-enum { MASKED_ROWS = 64, MASKED_DEPTH = 256 };
 /* The rows of b that one mask covers must stay in the L1 cache. */
 enum { MASK_BITS = VECTOR_BYTES > 32 ? 32 : 64 };
 /* A narrower strip waits on its own sums. */
 enum { MASKED_VECTORS_FROM = 6 };
 
 /* Bit k % MASK_BITS of [k / MASK_BITS][i] tells whether a[i, k] is other than zero. */
-typedef uint64_t Masks[MASKED_DEPTH / MASK_BITS][MASKED_ROWS];
+typedef uint64_t Masks[DEPTH_BLOCK / MASK_BITS][ROW_BLOCK];
 
 /* Tells from a sample whether m has enough zeros to repay skipping, given the other operand. */
 INLINE bool worth_skipping(const Matrix *m, Span rows, ptrdiff_t other_columns) {

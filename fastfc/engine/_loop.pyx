@@ -180,10 +180,13 @@ cdef void update_for_batch(Run *run, Span rows) noexcept nogil:
 
 cdef void accumulate(Run *run, Layer layer, Span rows) noexcept nogil:
     cdef Net *net = &run.net
+    cdef Rule rule = net.rule
     layer.weights = moved(layer.weights, net.rule.parameters, run.sums)
     layer.bias = moved(layer.bias, net.rule.parameters, run.sums)
-    spread(add_gradient, net, &layer, rows, even_cut(&layer))
-    net.kernels.add_outer(&layer.bias, &run.ones, &layer.delta, rows)
+    net.rule = Rule(0, False, 0, 0, -1, 0, 0, 1, run.sums, NULL, NULL, NULL)  # SGD at rate -1 adds
+    spread(add_gradient if layer.nonzeros else descend_weights, net, &layer, rows, even_cut(&layer))
+    net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)
+    net.rule = rule
 
 
 cdef inline void apply_rule(Run *run, Layer *layer, Span rows) noexcept nogil:
