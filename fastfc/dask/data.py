@@ -42,8 +42,9 @@ class ClusterData:
             for number, partition in enumerate(self.partitions)
         ]
         summaries, sizes, messages = zip(*read, strict=True)
-        summaries = narrow(list(summaries), delayed(_merge))
-        start = delayed(_start)(summaries, own, _opaque(class_weight))
+        start = delayed(_start)(
+            narrow(list(summaries), delayed(_merge)), own, _opaque(class_weight)
+        )
         work = self.client.compute(delayed((start, sizes, messages)))
         (model, self.mean_weight), self.sizes, messages = work.result()
         for message in dict.fromkeys(text for texts in messages for text in texts):

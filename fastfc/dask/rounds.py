@@ -53,7 +53,7 @@ def threads(client: Client) -> list[str]:
 
 def homes(client: Client, replicas: int) -> list[dict[str, Any]]:
     """Return each replica's options for `submit`. Left alone, Dask may put two on one thread."""
-    addresses = threads(client) or [None]
+    addresses: list[Any] = threads(client) or [None]  # while every worker is restarting
     return [
         {"workers": addresses[i % len(addresses)], "allow_other_workers": True, "pure": False}
         for i in range(replicas)
@@ -66,7 +66,7 @@ class ClusterRun(Run):
     def __init__(self, client: Client, model: Model, feed: Any, controls: Controls) -> None:
         super().__init__(model, feed, controls)
         self.client, self.shards, self.layout = client, feed, feed.layout
-        self.ahead = model.networks
+        self.consensus = Consensus.at_rest(model.networks)
         self.blank = self._send(replace(model, networks=[]))
         # A checkpoint may come from a cluster of another size, with other stretches.
         self.at.window = round(self.at.schedule * model.recipe.epochs * feed.per_epoch)
@@ -74,13 +74,13 @@ class ClusterRun(Run):
     def _train(self, window: Any, span: tuple[float, float]) -> None:
         layout, at, places = self.layout, self.at, homes(self.client, self.layout.replicas)
         count = 1 if self.controls.threads == "auto" else self.controls.threads
-        state = self._send(Consensus(self.model.networks, self.ahead))
+        state = self._send(replace(self.consensus, loss_sum=0.0, rows=0))
         spans = pairwise(np.linspace(*span, len(window.rounds) + 1).tolist())
         for (level, part), own_span in zip(window.rounds, spans, strict=True):
             work = partial(averaging.train_replica, span=own_span, threads=count)
             state = self._round(work, partial(layout.part, number=part), state, level, places)
-        reached = state.result()
-        self.model.networks, self.ahead = reached.mean, reached.ahead
+        self.consensus = reached = state.result()
+        self.model.networks = reached.networks()
         at.loss_sum, at.loss_rows = at.loss_sum + reached.loss_sum, at.loss_rows + reached.rows
         at.step += -(-reached.rows // self.model.recipe.batch_size)
         at.epoch += window.ends_epoch
@@ -91,15 +91,15 @@ class ClusterRun(Run):
             self._show(span[1])
 
     def _calibrate(self) -> None:
-        state = self._send(Consensus(self.model.networks, self.model.networks))
+        state = self._send(Consensus.at_rest(self.model.networks))
         places = homes(self.client, self.layout.replicas)
         state = self._round(averaging.calibrate_replica, Rows._make, state, 0, places)
-        self.model.networks = state.result().mean
+        self.model.networks = state.result().networks()
 
     def _evaluate(self, feed: Any) -> dict[str, float]:
         if isinstance(feed, Feed):
             return super()._evaluate(feed)
-        state = self._send(Consensus(self.model.networks, self.model.networks))
+        state = self._send(Consensus.at_rest(self.model.networks))
         parts = feed.parts if isinstance(feed, Shards) else feed
         tasks = self.client.map(_evaluate, parts, state=state, blank=self.blank, pure=False)
         results = [result for result in self.client.gather(tasks) if result]
@@ -149,4 +149,6 @@ def _evaluate(
     feed = blank.feed_from(RowBlocks(rows))
     weights = feed.weights(rows)
     weight = float(feed.rows if weights is None else weights.sum())
-    return (evaluate(replace(blank, networks=state.mean), feed, 1), weight) if weight else None
+    return (
+        (evaluate(replace(blank, networks=state.networks()), feed, 1), weight) if weight else None
+    )

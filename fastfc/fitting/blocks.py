@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import pickle
 import tempfile
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +21,7 @@ from fastfc.tables.table import Matrix, stack
 from fastfc.tables.targets import Target
 
 BLOCK_CELLS, BLOCK_ROWS = 1 << 13, 512  # enough to repay a read from disk
+_BLOCKS_A_WRITE = 8
 _LABELS_AT_ONCE = 1 << 20
 
 
@@ -27,7 +30,7 @@ class Rows(NamedTuple):
 
     values: Matrix
     y: np.ndarray
-    weights: np.ndarray | None
+    weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | slice) -> Rows:
         """Return some of the rows."""
@@ -123,7 +126,8 @@ class FileBlocks:
 
     def __init__(self, files: ExitStack) -> None:
         self.file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self.offsets = array("q")
+        self.offsets = array("q", [0])
+        self.records: list[np.dtype | None] = []  # each block's type of row; None if pickled
         self.rows = self.count = 0
         self.size, self.mean_weight, self.nonzeros = BLOCK_ROWS, 0.0, 0.0
 
@@ -131,9 +135,19 @@ class FileBlocks:
         """Write the rows of a chunk."""
         if not chunk.rows:
             return
-        for rows in np.array_split(np.arange(chunk.rows), chunk.count):
-            self.offsets.append(self.file.tell())
-            pickle.dump(tuple(chunk.take(rows)), self.file, protocol=5)
+        rows = chunk.all()
+        record = None if is_sparse(rows.values) else _record(rows)
+        step = chunk.size * (1 if record is None else _BLOCKS_A_WRITE)
+        for at in range(0, chunk.rows, step):
+            some, start = rows.take(slice(at, at + step)), self.offsets[-1]
+            if record is None:
+                end = start + self.file.write(pickle.dumps(some, 5))
+            else:
+                end, stride = start + self.file.write(_packed(some, record)), record.itemsize
+                self.offsets.extend(range(start, end, stride * chunk.size)[1:])
+            self.offsets.append(end)
+        self.file.flush()
+        self.records += [record] * chunk.count
         self.rows, self.count = self.rows + chunk.rows, self.count + chunk.count
         self.size = min(self.size, chunk.size)
         self.mean_weight += (chunk.mean_weight - self.mean_weight) * chunk.rows / self.rows
@@ -141,9 +155,33 @@ class FileBlocks:
 
     def open(self, blocks: np.ndarray) -> tuple[Take, np.ndarray]:
         """Read these blocks into memory."""
-        rows = join([self._load(block) for block in blocks])
+        parts = []
+        for record, alike in groupby(blocks.tolist(), self.records.__getitem__):
+            if record is None:
+                parts += [pickle.loads(self._read([block]).data) for block in alike]
+            else:
+                table = self._read(list(alike)).view(record)
+                parts.append(Rows(*(table[name] for name in table.dtype.names or ())))
+        rows = parts[0] if len(parts) == 1 else join(parts)
         return rows.take, np.arange(len(rows.y))
 
-    def _load(self, block: int) -> Rows:
-        self.file.seek(self.offsets[block])
-        return Rows(*pickle.load(self.file))
+    def _read(self, blocks: list[int]) -> np.ndarray:
+        """Return the bytes of these blocks, end to end."""
+        spans = [(self.offsets[block], self.offsets[block + 1]) for block in blocks]
+        data, at = np.empty(sum(end - start for start, end in spans), np.uint8), 0
+        for start, end in spans:
+            at += os.preadv(self.file.fileno(), [data[at : at + end - start]], start)
+        return data
+
+
+def _record(rows: Rows) -> np.dtype:
+    """Return a type that holds one dense row. Chunks differ: a gap turns integers into floats."""
+    arrays = {name: own for name, own in rows._asdict().items() if own is not None}
+    return np.dtype([(name, own.dtype, own.shape[1:]) for name, own in arrays.items()], align=True)
+
+
+def _packed(rows: Rows, record: np.dtype) -> np.ndarray:
+    table = np.zeros(len(rows.y), record)
+    for name, own in zip(record.names or (), rows, strict=False):
+        table[name] = own
+    return table
