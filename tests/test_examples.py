@@ -37,3 +37,7 @@ def test_digits(run):
     assert [int(networks) for networks, _ in lines] == [1, 10, 45]
     assert min(float(accuracy) for _, accuracy in lines) >= 0.94
     assert pyplot.imread("digits.png").std() > 0
+
+
+def test_quick_start(run):
+    assert float(re.search(r"held-out accuracy: (.*)", run("quick_start.py"))[1]) >= 0.97

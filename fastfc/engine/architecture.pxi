@@ -140,5 +140,6 @@ cdef class Architecture:
         cdef Py_ssize_t inputs = layer.input.columns, outputs = layer.output.columns
         if rows == 1:
             layer.strips = take_rows(arena, (outputs - 1) // self.kernels.strip_columns + 1, inputs)
-        elif rows >= 16 or outputs * arena.item_bytes <= 40 * rows + LINE_BYTES:  # short dots are slow
+        elif rows >= 16 or outputs * arena.item_bytes <= 40 * rows + LINE_BYTES:
+            # Short dot products cost more than a transposition.
             layer.flipped = take_panels(arena, outputs, inputs)

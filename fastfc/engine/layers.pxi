@@ -101,14 +101,14 @@ cdef void flip_weights(Net *net) noexcept nogil:
 cdef inline void backward(Net *net, Layer *layer, Span rows) noexcept nogil:
     """The layer below's delta = (delta W^T) * f'."""
     cdef Matrix *slope = &(layer - 1).slope
+    cdef char *below
     if layer.strips.rows == 0:
         spread(multiply_delta, net, layer, rows, BY_INPUTS)
         net.kernels.chain(&layer.input_delta, slope, rows, net.scale)
     else:  # each thread keeps to the weights that it has in cache from the forward pass
         spread(multiply_delta_in_strips, net, layer, rows, BY_OUTPUTS)
-        net.kernels.chain_strips(
-            row_of(&layer.input_delta, rows.first), &layer.strips, slope.data, net.scale, only(layer)
-        )
+        below = row_of(&layer.input_delta, rows.first)
+        net.kernels.chain_strips(below, &layer.strips, slope.data, net.scale, only(layer))
 
 
 cdef inline void multiply_delta(Net *net, Layer *layer, Span rows) noexcept nogil:
