@@ -202,7 +202,7 @@ def _resumed(resume: Model | Path, recipe: Recipe) -> Model:
     else:
         from fastfc.io import load
 
-        model = load(resume)  # type: ignore[assignment]
+        model = load(resume)
     if not isinstance(model, Model) or model.position is None:
         raise ValueError("resume needs an unfinished model; use partial_fit on a finished one")
     for field in fields(Recipe):

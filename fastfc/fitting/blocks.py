@@ -143,7 +143,7 @@ class FileBlocks:
             if record is None:
                 end = start + self.file.write(pickle.dumps(some, 5))
             else:
-                end, stride = start + self.file.write(_packed(some, record)), record.itemsize
+                end, stride = start + self.file.write(_packed(some, record).data), record.itemsize
                 self.offsets.extend(range(start, end, stride * chunk.size)[1:])
             self.offsets.append(end)
         self.file.flush()
@@ -170,7 +170,7 @@ class FileBlocks:
         spans = [(self.offsets[block], self.offsets[block + 1]) for block in blocks]
         data, at = np.empty(sum(end - start for start, end in spans), np.uint8), 0
         for start, end in spans:
-            at += os.preadv(self.file.fileno(), [data[at : at + end - start]], start)
+            at += os.preadv(self.file.fileno(), [data.data[at : at + end - start]], start)
         return data
 
 

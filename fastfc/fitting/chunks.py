@@ -100,7 +100,8 @@ def read_chunk(
     prefix: str = "",
 ) -> Chunk:
     """Read and check rows, with the columns of `like` if given. There may be no rows."""
-    table = read_table(X, like and like.kinds, like and like.names, prefix + "X")
+    kinds, names = (like.kinds, like.names) if like else (None, None)
+    table = read_table(X, kinds, names, prefix + "X")
     targets = read_targets(y, len(table), task, prefix + "y")
     if sample_weight is None or not len(table):
         return Chunk(table, targets, None, has_categories(y), None)

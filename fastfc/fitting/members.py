@@ -17,6 +17,7 @@ import numpy as np
 from fastfc import reference
 from fastfc.defaults import Recipe
 from fastfc.engine.base import BaseNetwork
+from fastfc.engine.network import Network
 from fastfc.engine.options import MAX_PARAMETERS, layer_sizes
 from fastfc.tables.table import Matrix
 from fastfc.tables.targets import Target
@@ -49,10 +50,7 @@ def new_networks(recipe: Recipe, target: Target, inputs: int) -> list[BaseNetwor
         raise ValueError(f"{asked} {count:,} networks, over the limit of {MAX_MEMBERS:,}")
     if count * sum((a + 1) * b for a, b in pairwise(sizes)) > MAX_PARAMETERS:
         raise ValueError(f"{asked} more than the limit of {MAX_PARAMETERS:,} parameters")
-    if recipe.engine == "reference":
-        kind = reference.Network
-    else:
-        from fastfc.engine.network import Network as kind
+    kind = reference.Network if recipe.engine == "reference" else Network
     seeds = np.random.SeedSequence(recipe.seed).generate_state(count).tolist()
     shape = sizes, recipe.activation, recipe.output, recipe.loss, recipe.dtype
     networks: list[BaseNetwork] = [kind(*shape, seed, quantile=recipe.quantile) for seed in seeds]

@@ -102,7 +102,7 @@ def _choose_scales(
 
 def _choose_bins(encoding: Encoding, ordered: np.ndarray, rows: int) -> None:
     """Cut each number at its quantiles, as finely as the rows can support."""
-    columns = max(np.count_nonzero(encoding.scale), 1)
+    columns = max(int(np.count_nonzero(encoding.scale)), 1)
     count = min(_BINS, rows // (_ROWS_PER_BIN * columns), _ALL_BINS // columns)
     edges = _quantiles(ordered, np.linspace(0, 1, count + 1))
     edges = (edges - encoding.center[:, None]) * encoding.scale[:, None]

@@ -184,7 +184,7 @@ def _read_frame(
     chosen = _match_names(own, names, argument)
     _check_width(len(chosen), kinds, argument)
     names = [own[j] for j in chosen]
-    wanted: list[Any] = list(kinds or [None] * len(chosen))
+    wanted: list[Any] = list(kinds) if kinds else [None] * len(chosen)
     if frame.types is None:
         raws = [as_array(frame.source[frame.keys[j]], argument) for j in chosen]
         return _read_columns(raws, wanted, names, argument)
@@ -212,7 +212,8 @@ def series_values(series: Any, dtype: Any) -> np.ndarray:
     values = series.to_numpy()
     if is_categorical(dtype) and series.null_count():
         # Arrow fills the gaps of a dictionary column with one of its levels.
-        return np.where(series.is_null().to_numpy(), None, values)  # type: ignore[call-overload]
+        values = values.astype(object)
+        values[series.is_null().to_numpy()] = None
     return values
 
 
