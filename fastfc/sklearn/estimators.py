@@ -16,6 +16,7 @@ from fastfc.engine import checks
 from fastfc.engine.checks import Array
 from fastfc.model import Model
 from fastfc.tables.table import as_array
+from fastfc.tables.targets import has_categories
 from fastfc.training import train
 
 
@@ -51,8 +52,7 @@ class BaseFastFC(BaseEstimator):
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
-        X, y = _table(X), self._targets(y)
-        options = self.get_params(deep=False)
+        X, options = _table(X), self.get_params(deep=False)
         seed = options.pop("random_state")
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -63,38 +63,38 @@ class BaseFastFC(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns in training."""
-        return len(self.model_.encoding.kinds)
+        return len(self._model.encoding.kinds)
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of those columns, if they came in a frame."""
-        if self.model_.encoding.names is None:
+        if self._model.encoding.names is None:
             raise AttributeError("feature_names_in_ needs a frame in training")
         return np.array(self.model_.encoding.names, dtype=object)
 
     def predict(self, X: Any) -> Array:
         """Return a label or a value for each row, or a row of them if `y` had several columns."""
-        X = self._rows(X)
-        return self.model_.predict(X, self.threads)
+        return self._model.predict(self._rows(X), self.threads)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _rows(self, X: Any) -> Any:
-        """Return rows to predict from. The model itself matches a frame's columns by name."""
+    @property
+    def _model(self) -> Model:
         if "model_" not in vars(self):
             check_is_fitted(self)
+        return self.model_
+
+    def _rows(self, X: Any) -> Any:
+        """Return rows to predict from. The model itself matches a frame's columns by name."""
         X = _table(X)
         if not hasattr(X, "columns") and X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
 
-    def _targets(self, y: Any) -> Any:
-        return y.toarray() if checks.is_sparse(y) else as_array(y, "y")
-
-    def _task(self, y: Array) -> str:
+    def _task(self, y: Any) -> str:
         return "regression"
 
 
@@ -124,12 +124,11 @@ class FastFCClassifier(ClassifierMixin, BaseFastFC):
     @property
     def classes_(self) -> Any:
         """The labels, in the order of `predict_proba`'s columns."""
-        return self.model_.classes
+        return self._model.classes
 
     def predict_proba(self, X: Any) -> Array:
         """Return probabilities, with a column for each of `classes_`."""
-        X = self._rows(X)
-        return self.model_.predict_proba(X, self.threads)
+        return self._model.predict_proba(self._rows(X), self.threads)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`."""
@@ -140,14 +139,14 @@ class FastFCClassifier(ClassifierMixin, BaseFastFC):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _targets(self, y: Any) -> Any:
-        y = super()._targets(y)
-        if y.dtype.kind == "f" and np.isfinite(y).all():  # `train` names a row that is not
-            check_classification_targets(y)
-        return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
-
-    def _task(self, y: Array) -> str:
-        return "multilabel" if y.ndim == 2 and len(y) > 1 else "classification"
+    def _task(self, y: Any) -> str:
+        labels = y.toarray() if checks.is_sparse(y) else as_array(y, "y")
+        finite = labels.dtype.kind == "f" and np.isfinite(labels).all()  # or `train` names the row
+        if finite and not has_categories(y):
+            check_classification_targets(labels)
+        if labels.shape[1:] == (1,):
+            labels = column_or_1d(labels, warn=True)
+        return "multilabel" if labels.ndim == 2 and len(labels) > 1 else "classification"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -4,7 +4,6 @@ Its checks cost more than a step of training, so small input that is plainly rig
 them. Everything else goes through them, and gets scikit-learn's own errors and warnings.
 """
 
-import math
 from numbers import Real
 from typing import Any
 
@@ -46,11 +45,12 @@ def checked_rows(estimator: Any, X: Any) -> Rows:
 def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Rows, Any]:
     """Return rows and targets to train on. A single target is flat."""
     rows = None if reset else plain_rows(estimator, X)
-    if rows is not None and _is_moderate(rows.data if issparse(rows) else rows) and not issparse(y):
+    if rows is not None and not issparse(y):
         targets = np.asarray(y)
         kind, count = targets.dtype.kind, rows.shape[0]
         fits = targets.shape[:1] == (count,) and targets.ndim == (1 if targets.size <= count else 2)
-        if fits and (_is_moderate(targets) if kind in "biuf" else kind == "U" and not numeric):
+        sound = np.isfinite(targets).all() if kind in "biuf" else kind == "U" and not numeric
+        if fits and sound and np.isfinite(rows.data if issparse(rows) else rows).all():
             return rows, targets
     X, y = _ordinary(X), _ordinary(y)
     if isinstance(y, np.ndarray) and y.size > 1 and y.shape == (1, *np.shape(X)[:1]):
@@ -77,13 +77,8 @@ def row_weights(sample_weight: Any, rows: int) -> Array | None:
     return checks.sample_weights(sample_weight, rows)
 
 
-def _is_moderate(values: Array) -> bool:
-    """Tell whether all is finite, and its square too, at a third of the cost of `isfinite`."""
-    return math.isfinite(np.vdot(values, values))
-
-
 def _ordinary(values: Any) -> Any:
     """Undo what scikit-learn refuses (`np.matrix`) or takes for another type (big-endian)."""
     if not isinstance(values, np.ndarray):
         return values
-    return np.asarray(values, values.dtype.newbyteorder("="))
+    return np.asarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="))

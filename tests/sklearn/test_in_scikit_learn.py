@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -118,6 +119,20 @@ def test_the_class_decides_the_task():
     assert FastFCClassifier(epochs=1).fit(X, X > 0).predict(X).shape == X.shape
     with pytest.raises(ValueError, match="continuous"):
         FastFCClassifier().fit(X, VALUES)
+
+
+def test_labels_are_read_as_train_reads_them():
+    halves = pd.Series([0.5, 1.5] * 100, dtype="category")
+    assert FastFCClassifier(epochs=1).fit(X, halves).classes_.tolist() == [0.5, 1.5]
+    gap = pa.table({"y": ["up", None, *LABELS[2:].tolist()]})["y"].dictionary_encode()
+    with pytest.raises(ValueError, match=r"y must be present.*row 1"):
+        FastFCClassifier().fit(X, gap)
+
+
+@pytest.mark.parametrize("name", ["classes_", "n_features_in_", "feature_names_in_"])
+def test_fitted_attributes_ask_for_a_fit(name):
+    with pytest.raises(NotFittedError):
+        getattr(FastFCClassifier(), name)
 
 
 def test_random_state_may_be_a_generator_or_none():
