@@ -6,6 +6,7 @@ decides at 0.5, and otherwise the position of the output that should be the larg
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from .engine import checks
 from .engine.base import BaseNetwork
 from .engine.checks import Array
 from .model import Model
+from .tables.columns import distinct
 from .tables.table import read_table
 
 if TYPE_CHECKING:
@@ -35,25 +37,20 @@ _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $9" is
 _SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _GRID = 400  # predictions along each side of the decision regions
 _MAX_CLASSES = 4000
+_LONG_LABEL = re.compile(r"^(.{16}).{2,}(.{16})$", re.DOTALL)  # it would crowd out the picture
 
 
 def learning_curves(
     model: Model | BaseNetwork, metric: str = "loss", *, ax: Axes | None = None
 ) -> Axes:
     """Draw the "loss" or the "error" rate of each set of rows in the model's `history`."""
-    history = _checked(model).history
-    checks.choice("metric", metric, ["loss", "error"])
-    curves = {name: history.get(f"{name}_{metric}") for name in _CURVES}
-    curves["train"] = curves["train"] or history.get(metric)  # a Model always has a running loss
-    if not any(curves.values()):
-        raise ValueError(f"history has no {metric}: train with monitor=True or monitor=(X, y)")
+    curves, history = _curves(model, metric), model.history
     epochs = history.get("epoch", [])
     unit = "epoch" if len(set(epochs)) == len(history["step"]) else "step"
     ax = _axes(ax)
     for name, values in curves.items():
-        if values:
-            marker = "." if len(values) <= 20 else ""
-            ax.plot(history[unit], values, marker=marker, label=name, **_CURVES[name])
+        marker = "." if len(values) <= 20 else ""
+        ax.plot(history[unit], values, marker=marker, label=name, **_CURVES[name])
     ax.set(xlabel=unit, ylabel="error rate" if metric == "error" else "loss")
     ax.locator_params(axis="x", integer=True)
     if metric == "error":
@@ -69,7 +66,7 @@ def decision_regions(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
 
     classes = _classes(model)
     points, names = _points(model, X)
-    truth = _truth(model, y, len(points), classes)
+    truth, classes = _truth(model, y, len(points), classes)
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     margin = np.where(high > low, high - low, np.maximum(abs(high), 1)) / 20
     across, up = np.linspace(low - margin, high + margin, _GRID).T
@@ -91,7 +88,7 @@ def confusion_matrix(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
     from matplotlib.ticker import MaxNLocator
 
     classes, predicted = _classes(model), _predicted(model, X)
-    truth = _truth(model, y, len(predicted), classes)
+    truth, classes = _truth(model, y, len(predicted), classes)
     size = len(classes)
     counts = np.bincount(truth * size + predicted, minlength=size * size).reshape(size, size)
     ax = _axes(ax)
@@ -121,7 +118,9 @@ def rings(
 
     classes = _classes(model)
     points, names = _points(model, X)
-    panels = {"true": _truth(model, y, len(points), classes), "predicted": _predicted(model, X)}
+    truth, classes = _truth(model, y, len(points), classes)
+    panels = {"true": truth, "predicted": _predicted(model, X)}
+    _curves(model, "error")  # fails before a figure opens
     if figure is None:
         figure = pyplot.figure(figsize=(9, 6.5), layout="constrained")
     axes = figure.subplot_mosaic([[*panels], ["errors", "errors"]], height_ratios=[3, 2])
@@ -172,6 +171,20 @@ def _checked(model: Any) -> Model | BaseNetwork:
     return model
 
 
+def _curves(model: Model | BaseNetwork, metric: str) -> dict[str, list[float]]:
+    """Return the records of a metric for each set of rows that has any."""
+    history = _checked(model).history
+    if checks.choice("metric", metric, ["loss", "error"]) == "error":
+        network = model.networks[0] if isinstance(model, Model) else model
+        if network.output == "identity":
+            raise ValueError("metric='error' needs labels: for regression, draw metric='loss'")
+    curves = {name: history.get(f"{name}_{metric}") for name in _CURVES}
+    curves["train"] = curves["train"] or history.get(metric)  # a Model always has a running loss
+    if not any(curves.values()):
+        raise ValueError(f"history has no {metric}: train with monitor=True or monitor=(X, y)")
+    return {name: values for name, values in curves.items() if values}
+
+
 def _classes(model: Model | BaseNetwork) -> list[str]:
     """Return the names of a classifier's classes."""
     model = _checked(model)
@@ -182,8 +195,12 @@ def _classes(model: Model | BaseNetwork) -> list[str]:
     else:
         labels = range(max(model.sizes[-1], 2))
         checks.choice("for this plot, the network's output", model.output, ["sigmoid", "softmax"])
+    return _names(labels)
+
+
+def _names(labels: Sequence[Any]) -> list[str]:
     checks.whole("for a plot, the number of classes", len(labels), high=_MAX_CLASSES)
-    return [str(label) for label in labels]
+    return [_LONG_LABEL.sub(r"\1…\2", str(label)) for label in labels]
 
 
 def _points(model: Model | BaseNetwork, X: Any) -> tuple[Array, Sequence[str]]:
@@ -209,17 +226,31 @@ def _predicted(model: Model | BaseNetwork, X: Any) -> Array:
     return _winners(model.predict(X))
 
 
-def _truth(model: Model | BaseNetwork, y: Any, rows: int, classes: list[str]) -> Array:
-    """Return the position of each row's true class."""
-    if isinstance(model, Model):
-        return model.target.prepare(model.target.read(y, rows))
-    y, outputs = checks.numbers("y", y), model.sizes[-1]
+def _truth(
+    model: Model | BaseNetwork, y: Any, rows: int, classes: list[str]
+) -> tuple[Array, list[str]]:
+    """Return the position of each row's true class, and `classes` with any that training lacked."""
+    if not isinstance(model, Model):
+        return _class_numbers(model, y, rows), classes
+    labels = model.target.read(y, rows)
+    positions = model.target.positions(labels)
+    unknown = positions < 0
+    new, codes = distinct("y", labels[unknown])
+    if unknown.all():
+        raise ValueError(f"y has none of the labels of training, but others such as {new[0]!r}")
+    positions[unknown] = len(classes) + codes
+    return positions, _names(classes + new)
+
+
+def _class_numbers(network: BaseNetwork, y: Any, rows: int) -> Array:
+    y, outputs = checks.numbers("y", y), network.sizes[-1]
     if y.shape == (rows, outputs):
         return _winners(checks.targets(y, (rows, outputs), float, "y"))
     if y.shape not in ((rows,), (rows, 1), (1, rows)):
         raise ValueError(f"y must have shape {(rows,)} or {(rows, outputs)}, not {y.shape}")
-    known = np.isin(y.ravel(), range(len(classes)))
-    checks.every_row("y", known, f"hold class numbers from 0 to {len(classes) - 1}")
+    numbers = range(max(outputs, 2))
+    known = np.isin(y.ravel(), numbers)
+    checks.every_row("y", known, f"hold class numbers from 0 to {numbers[-1]}")
     return y.ravel().astype(np.intp)
 
 

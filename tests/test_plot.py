@@ -68,9 +68,16 @@ def test_records_within_an_epoch_are_drawn_by_step():
 def test_without_a_monitor_a_model_has_only_its_loss():
     model = fastfc.train(X, X[:, 0], hidden=(), epochs=2)
     assert curves(plot.learning_curves(model)) == {"train": [[1, 2], model.history["loss"]]}
-    for learner, metric in (model, "error"), (fastfc.Network((2, 2)), "loss"):
-        with pytest.raises(ValueError, match=f"no {metric}.*monitor="):
-            plot.learning_curves(learner, metric)
+    with pytest.raises(ValueError, match="'error' needs labels"):
+        plot.learning_curves(model, "error")
+    with pytest.raises(ValueError, match=r"no loss.*monitor="):
+        plot.learning_curves(fastfc.Network((2, 2)))
+
+
+def test_rings_without_a_monitor_opens_no_figure():
+    with pytest.raises(ValueError, match=r"no error.*monitor="):
+        plot.rings(fastfc.train(X, y, hidden=(), epochs=1), X, y)
+    assert not pyplot.get_fignums()
 
 
 @pytest.mark.parametrize("engine", [fastfc.Network, fastfc.reference.Network])
@@ -119,6 +126,22 @@ def test_confusion_counts_true_classes_by_row(model, network):
     for targets in y, Y, y[:, None], list(y == 1):
         ax = plot.confusion_matrix(network, X, targets)
         np.testing.assert_array_equal(ax.images[0].get_array(), expected)
+
+
+def test_a_class_that_training_lacked_is_drawn_too(model):
+    truth = np.array(["rare", "rare", *LABELS[y[2:]]])
+    ax = plot.confusion_matrix(model, FRAME, truth)
+    expected = confusion_matrix(truth, model.predict(FRAME), labels=[*LABELS, "rare"])
+    np.testing.assert_array_equal(ax.images[0].get_array(), expected)
+    legend = plot.decision_regions(model, FRAME, truth).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == [*LABELS, "rare"]
+
+
+def test_long_labels_keep_their_ends_and_leave_room_for_the_picture():
+    labels = np.array([f"{'very ' * 40}long label {number}" for number in (1, 2)])[y]
+    ax = plot.confusion_matrix(fastfc.train(X, labels, hidden=(), epochs=1), X, labels)
+    ax.figure.draw_without_rendering()  # warns if the axes collapse
+    assert ax.get_yticklabels()[1].get_text() == "very very very v…ery long label 2"
 
 
 def test_hundreds_of_classes_stay_legible():
