@@ -54,38 +54,35 @@ def read_idx(path: str | os.PathLike[str], *, max_bytes: int = 8 << 30) -> Array
     with open(path, "rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         try:
-            return _read_array(stream, max_bytes, os.fstat(file.fileno()).st_size)
+            return _read_array(stream, max_bytes)
         except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
             cause = error if isinstance(error, ValueError) else f"its gzip is damaged ({error})"
             raise ValueError(f"cannot read {path!r} as IDX: {cause}") from None
 
 
-def _read_array(stream: BufferedIOBase, max_bytes: int, file_bytes: int) -> Array:
-    zeros, code, dimensions = struct.unpack(">HBB", _take(stream, 4, "its header").data)
+def _read_array(stream: BufferedIOBase, max_bytes: int) -> Array:
+    zeros, code, dimensions = struct.unpack(">HBB", _take(stream, 4, "its header"))
     if zeros or code not in _IDX_TYPES:
         raise ValueError("it does not begin with two zero bytes and a known type code")
     if not 1 <= dimensions <= _MAX_DIMENSIONS:
         raise ValueError(f"it has {dimensions} dimensions, not 1 to {_MAX_DIMENSIONS}")
-    shape = struct.unpack(f">{dimensions}I", _take(stream, 4 * dimensions, "its shape").data)
+    shape = struct.unpack(f">{dimensions}I", _take(stream, 4 * dimensions, "its shape"))
     dtype = np.dtype(_IDX_TYPES[code])
     # An empty array has to pass too: NumPy cannot shape one whose other sides overflow.
     if math.prod(filter(None, shape)) * dtype.itemsize > max_bytes:
         raise ValueError(f"the shape {shape} is over the limit of max_bytes={max_bytes:,}")
-    data = _take(stream, math.prod(shape) * dtype.itemsize, f"the shape {shape}", file_bytes)
+    data = _take(stream, math.prod(shape) * dtype.itemsize, f"the shape {shape}")
     if stream.read(1):  # reaching the end also makes gzip compare its checksum
         raise ValueError(f"it holds more data than the shape {shape} needs")
-    array = data.view(dtype).reshape(shape)
+    array = np.frombuffer(data, dtype).reshape(shape)
     return array if dtype.isnative else array.byteswap(inplace=True).view(dtype.newbyteorder())
 
 
-def _take(stream: BufferedIOBase, size: int, purpose: str, room: int = 0) -> Array:
-    """Read `size` bytes into a buffer that starts with `room` and grows only as they arrive."""
-    data, filled = np.empty(min(size, room), np.uint8), 0
-    while filled < size:
-        if filled == len(data):
-            data.resize(min(size, 2 * filled + _PIECE), refcheck=False)
-        count = stream.readinto(data[filled : filled + _PIECE].data)
-        if not count:
-            raise ValueError(f"it ends after {filled:,} of the {size:,} bytes for {purpose}")
-        filled += count
+def _take(stream: BufferedIOBase, size: int, purpose: str) -> bytearray:
+    """Read `size` bytes into a buffer that grows only as they arrive."""
+    data = bytearray()
+    while piece := stream.read(min(size - len(data), _PIECE)):
+        data += piece
+    if len(data) < size:
+        raise ValueError(f"it ends after {len(data):,} of the {size:,} bytes for {purpose}")
     return data

@@ -10,7 +10,6 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -127,12 +126,9 @@ def _header(pool: str, count: int) -> bytes:
 
 
 def _pieces(arrays: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yield the values in turn, with small arrays joined and large ones cut."""
-    for small, run in groupby(arrays, lambda array: array.nbytes < 4096):
-        parts = list(map(np.ravel, run))
-        for flat in [np.concatenate(parts)] if small else parts:
-            step = _PIECE // flat.itemsize
-            yield from (flat[start : start + step] for start in range(0, len(flat), step))
+    for flat in map(np.ravel, arrays):
+        step = _PIECE // flat.itemsize
+        yield from (flat[start : start + step] for start in range(0, len(flat), step))
 
 
 def _member(zipped: zipfile.ZipFile, entry: zipfile.ZipInfo, file_bytes: int) -> np.ndarray:

@@ -22,9 +22,10 @@ def check_model(model: Model) -> None:
     _check_target(model.target)
     _check_recipe(model)
     _check_networks(model)
-    _require(all(model.history.values()) or model.position is not None, "a history is empty")
-    for name in ("epoch", "step"):
-        _require(np.isfinite(model.history.get(name, [])).all(), f"a record has no {name}")
+    for name in ("epoch", "step"):  # `partial_fit` counts on from their last values
+        values = model.history.get(name, [0])
+        _require(len(values) or model.position is not None, f"the history has no {name}")
+        _require(np.isfinite(values).all(), f"a record has no {name}")
     if model.position is not None:
         _check_position(model)
 

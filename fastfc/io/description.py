@@ -114,8 +114,11 @@ def _write(hint: Any, value: Any, arrays: Writer) -> Any:
         return [_write(inner, item, arrays) for item in value]
     if outer is dict:
         return {name: _write(inner, item, arrays) for name, item in value.items()}
-    if outer in (np.ndarray, Series):
+    if outer is np.ndarray:
         return arrays.put(np.asarray(value))
+    if outer is Series:  # a callback may have added a list of its own
+        values = checks.numbers("each list in history", value).ravel()
+        return arrays.put(values.astype(np.float64 if values.dtype.kind == "f" else np.int64))
     if outer is Layers:
         return arrays.put(*chain.from_iterable(zip(*value, strict=True)))
     if outer is Labels:

@@ -169,6 +169,17 @@ def test_numbers_that_json_lacks(through_file):
     assert_same(through_file(model), model)
 
 
+def test_a_callback_may_add_its_own_numbers_to_the_history(tmp_path):
+    model, path = fastfc.train(*fastfc.datasets.rings(50), epochs=2), tmp_path / "model"
+    own = {"best": [True, False], "auc": [np.float32(0.5), np.float32(0.75)], "none_yet": []}
+    model.history |= own
+    model.save(path)
+    assert fastfc.load(path).history == model.history
+    model.history["note"] = ["slow"]
+    with pytest.raises(TypeError, match="each list in history must hold real numbers"):
+        model.save(path)
+
+
 def test_equal_models_give_equal_bytes(tmp_path, through_file):
     model, X, _ = trained("absolute", 100)
     model.predict(X)
