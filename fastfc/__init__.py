@@ -1,5 +1,8 @@
 """Fully connected networks, trained fast on the CPU."""
 
+import importlib
+from typing import Any
+
 from . import datasets, plot, reference
 from .engine.checks import DivergenceError
 from .engine.network import Network, show_config
@@ -7,6 +10,7 @@ from .io import load
 from .model import Model
 from .training import train
 
+__version__ = "0.1.0"
 __all__ = [
     "DivergenceError",
     "Model",
@@ -18,3 +22,10 @@ __all__ = [
     "show_config",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the adapters that need an extra when they are first asked for."""
+    if name in ("dask", "sklearn"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,6 +22,14 @@ def test_importing_loads_nothing_but_numpy_and_the_standard_library():
     assert packages - sys.stdlib_module_names <= {"fastfc", "numpy"}
 
 
+def test_the_adapters_load_when_they_are_named():
+    code = "import fastfc; print(fastfc.sklearn.MLPRegressor(), hasattr(fastfc, 'other'))"
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [
+        b"MLPRegressor()",
+        b"False",
+    ]
+
+
 def assert_described(stub, real):
     """Check that a stub's module or class has the real one's functions, with their arguments."""
     nodes = {node.name: node for node in stub.body if hasattr(node, "name")}
