@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -105,6 +106,8 @@ class Model:
         if not sum(weights.sum() for _, _, weights in parts):
             raise ValueError("X has no rows")
         truth, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+        if self.task == "classification" and (truth < 0).all():
+            raise ValueError(f"y has none of the model's labels, which are {self.classes!r}")
         if self.task != "regression":
             return float(np.average((truth == predicted).all(axis=1), weights=weights))
         spread = weights @ (truth - np.average(truth, axis=0, weights=weights)) ** 2
@@ -192,6 +195,8 @@ class Model:
             f" {recipe.activation}" if recipe.hidden else ""
         )
         epochs = self.history.get("epoch", [0])[-1]
+        unused = self.encoding.unused_columns()
+        kinds += f"; unused: {reprlib.repr(unused)}" if unused else ""
         return (
             f"Model({self.task}, {unit}: {self.target.width}\n"
             f"      columns: {len(self.encoding.kinds)} ({kinds})\n"
@@ -252,8 +257,7 @@ class Model:
         if labels:
             predicted = self._apply_to_rows(lambda p: p.argmax(axis=1), prepared, "auto")
             return target.positions(truth)[:, None], predicted[:, None], weights
-        outputs = self._apply_to_rows(np.asarray, prepared, "auto")
-        predicted = outputs > 0.5 if self.task == "multilabel" else outputs
+        predicted = target.encode(self._apply_to_rows(target.decode, prepared, "auto"), np.float64)
         return target.encode(target.prepare(truth), np.float64), predicted, weights
 
     def _require_linear(self) -> None:

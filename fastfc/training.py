@@ -125,7 +125,8 @@ def fit(given: dict[str, Any], kind: Callable[..., Any]) -> Model:
     _check_controls(given)
     held_rows = isinstance(validation, tuple | list)
     if validation is not None and not held_rows:
-        given["holdout"] = checks.number("validation", validation, positive=True, below=1)
+        name = "unless it is (X, y), validation"
+        given["holdout"] = checks.number(name, validation, positive=True, below=1)
     recipe = Recipe(**{f.name: given[f.name] for f in fields(Recipe) if f.name in given})
     resumed = None if given["resume"] is None else _resumed(given["resume"], recipe)
     recipe = resumed.recipe if resumed else recipe

@@ -12,10 +12,11 @@ import numpy as np
 
 from fastfc.engine import checks
 from fastfc.tables.columns import distinct
+from fastfc.tables.containers import has_categories, is_frame
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.summary import Summary, summarize
-from fastfc.tables.table import Table, is_frame, read_table
-from fastfc.tables.targets import TargetSummary, has_categories, read_targets, summarize_targets
+from fastfc.tables.table import Table, read_table
+from fastfc.tables.targets import TargetSummary, read_targets, summarize_targets
 
 _SUMMARY_CELLS = 1 << 23
 
@@ -117,7 +118,8 @@ def is_source(X: Any) -> bool:
     """Tell a source of chunks from a table."""
     if isinstance(X, list | tuple):
         first = X[0] if X else None
-        first = first[0] if isinstance(first, tuple) and first else first
+        if isinstance(first, tuple) and first:  # a row of values, or a chunk that starts with rows
+            return hasattr(first[0], "__len__") and not isinstance(first[0], str | bytes)
         return is_frame(first) or getattr(first, "ndim", 0) == 2
     if hasattr(X, "__array__") or hasattr(X, "shape") or is_frame(X):
         return False

@@ -15,8 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastfc.engine import checks
 from fastfc.engine.checks import Array
 from fastfc.model import Model
-from fastfc.tables.table import as_array
-from fastfc.tables.targets import has_categories
+from fastfc.tables.containers import as_array, has_categories
 from fastfc.training import train
 
 

@@ -6,6 +6,7 @@ import datetime
 import numbers
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +14,14 @@ import numpy as np
 
 from fastfc.tables._encode import factorize
 
-_BLANKS = frozenset(["", "?", "-", "na", "n/a", "nan", "none", "null"])
+_BLANKS = frozenset(["", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null"])
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-_QUANTITY = re.compile(r"[-+]?[$€£]? ?\d[\d.,' ]{0,30}(%|[$€£]|[^\W\d]{1,4})?")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?Z?")
+_YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d\d:\d\d[\d:.+-]*)?Z?")
+# These are never read, since 1,234 and 01/02/2024 each have two meanings. They get a warning.
+_QUANTITY = re.compile(r"\W{0,3}(?:[A-Z]{3}\s)?\d[\d.,'\s]{0,30}([^\d\s]{0,12}[23]?)")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SPELT_DATE = rf"(\w+,? )?(\d\d?\W+{_MONTH}|{_MONTH}\W+\d\d?\w*)\W+\d\d"
+_MOMENT = re.compile(rf"\d+([-/.])\d\d?\1\d+(\s|$)|\d\d?:\d\d|{_SPELT_DATE}", re.IGNORECASE)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -50,8 +55,8 @@ def read_column(name: str, raw: np.ndarray, kind: str | None = None) -> Column:
         column = Column("number", raw / np.timedelta64(1, "s"))
     else:
         column = Column("number", raw.astype(np.float64))
-    if kind == "number" and column.kind == "date":
-        raise ValueError(f"{name} held numbers in training, but holds dates now")
+    if {kind, column.kind} == {"number", "date"} and not np.isnan(column.values).all():
+        raise ValueError(f"{name} held {kind}s in training, but holds {column.kind}s now")
     return column
 
 
@@ -80,18 +85,14 @@ def _infer(name: str, values: list[Any], kind: str | None) -> Column:
     if not values:
         return Column("empty", np.empty(0))
     readings = _read_all(values)
-    if readings is None:
-        if kind in ("number", "date"):
-            example = next((value for value in values if _read_value(value) is None), values[0])
-            raise ValueError(f"{name} held {kind}s in training, but holds {example!r} now")
-        _warn_of_quantities(name, values)
+    if readings is None and kind is not None:
+        example = next((value for value in values if _read_value(value) is None), values[0])
+        raise ValueError(f"{name} held {kind}s in training, but holds {example!r} now")
+    if readings is None or (readings.kind == "empty" and kind is None):
+        _warn_of_lookalikes(name, values)
         return _read_categories(values)
     if readings.kind == "number" and any(isinstance(value, str) for value in values):
-        warnings.warn(
-            f"{name} holds numbers stored as text, which are read as numbers; "
-            "give it a numeric or a categorical type to say which it is",
-            stacklevel=2,
-        )
+        _warn(name, "holds numbers stored as text, which are read as numbers", "numeric")
     return readings
 
 
@@ -105,13 +106,13 @@ def _read_all(values: list[Any]) -> Column | None:
         kinds.add(reading[0])
         readings.append(reading[1])
     kinds.discard("empty")
-    return Column(kinds.pop(), np.array(readings)) if len(kinds) == 1 else None
+    return None if len(kinds) > 1 else Column(min(kinds, default="empty"), np.array(readings))
 
 
 def _read_value(value: Any) -> tuple[str, float] | None:
     """Return the kind and size of one value, or None if it has no size."""
     if isinstance(value, str):
-        return _read_text(value.strip())
+        return _read_text(value.strip().replace("\N{MINUS SIGN}", "-"))
     if isinstance(value, np.datetime64 | np.timedelta64):
         column = read_column("X", np.array([value]))
         return column.kind, column.values[0]
@@ -126,6 +127,8 @@ def _read_value(value: Any) -> tuple[str, float] | None:
         return "number", value.total_seconds()
     if isinstance(value, datetime.time):
         return "number", 3600.0 * value.hour + 60 * value.minute + value.second
+    if hasattr(value, "to_timestamp"):  # a pandas Period, which counts from its start
+        return _read_value(value.to_timestamp())
     return None
 
 
@@ -134,25 +137,33 @@ def _read_text(text: str) -> tuple[str, float] | None:
         return "empty", np.nan
     if _NUMBER.fullmatch(text):
         return "number", float(text)
-    if _ISO_DATE.fullmatch(text):
+    if _YEAR_FIRST.fullmatch(text):
         try:
-            return _read_value(datetime.datetime.fromisoformat(text))
+            return _read_value(datetime.datetime.fromisoformat(text.replace("/", "-")))
         except ValueError:
             return None
     return None
 
 
-def _warn_of_quantities(name: str, values: list[Any]) -> None:
+def _warn_of_lookalikes(name: str, values: list[Any]) -> None:
+    """Warn if most values are dates, or numbers in one or two units (unlike 1st, 2nd and 3rd)."""
     texts = [str(value).strip() for value in values[:200]]
     texts = [text for text in texts if text.lower() not in _BLANKS]
-    alike = [text for text in texts if _QUANTITY.fullmatch(text) or _NUMBER.fullmatch(text)]
-    if len(alike) > 2 * len(texts) / 3:
-        example = next((text for text in texts if not _NUMBER.fullmatch(text)), texts[0])
-        warnings.warn(
-            f"{name} looks like numbers, but text such as {example!r} makes it categories; "
-            "give it a numeric or a categorical type to say which it is",
-            stacklevel=2,
-        )
+    units = Counter(found[1] for text in texts if (found := _QUANTITY.fullmatch(text)))
+    if sum(bool(_MOMENT.match(text)) for text in texts) > 2 * len(texts) / 3:
+        looks, wanted = "dates or times", "date"
+    elif sum(count for _, count in units.most_common(2)) > 2 * len(texts) / 3:
+        looks, wanted = "numbers", "numeric"
+    else:
+        return
+    example = next((text for text in texts if _read_value(text) is None), texts[0])
+    _warn(name, f"looks like {looks}, but text such as {example!r} makes it categories", wanted)
+
+
+def _warn(name: str, fact: str, wanted: str) -> None:
+    column = re.sub(r"^\w+ \d+: ", "", name)  # without "chunk 7: ", so that it is shown only once
+    advice = f"give it a {wanted} or a categorical type to say which it is"
+    warnings.warn(f"{column} {fact}; {advice}", stacklevel=3)
 
 
 def _read_categories(values: list[Any]) -> Column:

@@ -89,6 +89,14 @@ class Encoding:
         raw_type = prepared.dtype if prepared.dtype in _NATIVE_TYPES else np.float64
         return self._encoder.encode(np.ascontiguousarray(prepared, raw_type), dtype)
 
+    def unused_columns(self) -> list[str | int]:
+        """Name the columns that give no input: constants, and text that never repeats."""
+        telling = self.scale != 0
+        telling[self.flag_column] = True
+        numbers, levels = iter(telling), iter(self.levels)
+        used = (next(levels if kind == "category" else numbers) for kind in self.kinds)
+        return [self.names[j] if self.names else j for j, own in enumerate(used) if not own]
+
     def input_names(self) -> list[str]:
         """Name the inputs of an encoding without bins or phases."""
         names = self.names or [f"x{j}" for j in range(len(self.kinds))]

@@ -11,6 +11,13 @@ import numpy as np
 
 from fastfc.engine.checks import is_sparse
 from fastfc.tables.columns import read_column
+from fastfc.tables.containers import (
+    as_array,
+    has_categories,
+    is_categorical,
+    named_columns,
+    series_values,
+)
 
 Matrix = Any  # a two-dimensional NumPy array, or a SciPy CSR matrix
 
@@ -47,21 +54,6 @@ def stack(matrices: list[Matrix]) -> Matrix:
     return np.concatenate(matrices)
 
 
-def as_array(data: Any, name: str) -> np.ndarray:
-    """Convert like `np.asarray`, but keep the numbers of a list that also holds text."""
-    if isinstance(data, np.ma.MaskedArray) and data.mask.any():
-        return np.where(data.mask, np.nan if data.dtype.kind in "iuf" else None, data.data)  # type: ignore[arg-type]
-    try:
-        array = np.asarray(data)
-    except ValueError:
-        raise ValueError(f"{name} has rows of different lengths") from None
-    if array.ndim == 0:
-        raise TypeError(f"{name} must hold rows of data, not a single {type(data).__name__}")
-    if array.dtype.kind == "T" or (array.dtype.kind in "US" and not isinstance(data, np.ndarray)):
-        return np.array(data, dtype=object)
-    return array
-
-
 def column_label(names: list[str] | None, column: int, argument: str = "X") -> str:
     """Name a column for a message."""
     return f"{argument} column {names[column] if names else int(column)!r}"
@@ -73,9 +65,10 @@ def read_table(
     """Read `X`. Given the `kinds` and `names` of training, read those columns as those kinds."""
     if is_sparse(X):
         table = _read_sparse(X, kinds, argument)
-    elif type(X) is not np.ndarray and (frame := _as_frame(X, argument)) is not None:
+    elif (frame := named_columns(X, argument)) is not None:
         table = _read_frame(frame, kinds, names, argument)
     else:
+        kinds = kinds or (["category"] if has_categories(X) else None)
         table = _read_array(as_array(X, argument), kinds, names, argument)
     _refuse_infinity(table, argument)
     return table
@@ -88,12 +81,16 @@ def _check_width(width: int, kinds: list[str] | None, argument: str) -> None:
         raise ValueError(f"{argument} has {width} columns, but training had {len(kinds)}")
 
 
+def _only_numbers(kinds: list[str] | None) -> bool:
+    return kinds is None or kinds.count("number") == len(kinds)
+
+
 def _read_sparse(X: Any, kinds: list[str] | None, argument: str) -> Table:
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise TypeError(f"a sparse {argument} must be a two-dimensional matrix of real numbers")
     _check_width(X.shape[1], kinds, argument)
-    if kinds is not None and "category" in kinds:
-        raise TypeError(f"{argument} is sparse, but training had columns of categories")
+    if not _only_numbers(kinds):
+        raise TypeError(f"{argument} is sparse, but training had columns of categories or dates")
     matrix = X.tocsr()
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -115,7 +112,7 @@ def _read_array(
         )
     array = array[:, None] if array.ndim == 1 else array
     _check_width(array.shape[1], kinds, argument)
-    if array.dtype.kind in "biuf" and (kinds is None or "category" not in kinds):
+    if array.dtype.kind in "biuf" and _only_numbers(kinds):
         return Table(array, kinds or ["number"] * array.shape[1], names)
     return _read_columns(list(array.T), kinds or [None] * array.shape[1], names, argument)
 
@@ -136,36 +133,6 @@ def _read_columns(
     return table
 
 
-@dataclass
-class _Frame:
-    """Named columns: `source` is a narwhals frame, or maps each of `keys` to an array."""
-
-    source: Any
-    keys: list[Any]
-    types: list[Any] | None = None
-
-
-def is_frame(X: Any) -> bool:
-    """Tell whether `X` has named columns, without asking a lazy frame to work them out."""
-    return hasattr(type(X), "columns")
-
-
-def _as_frame(X: Any, argument: str) -> _Frame | None:
-    if isinstance(X, np.ndarray):
-        return _Frame(X, list(X.dtype.names)) if X.dtype.names else None
-    if isinstance(X, Mapping):
-        return _Frame(X, list(X))
-    if not is_frame(X):
-        return None
-    import narwhals as nw
-
-    frame = nw.from_native(X, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        raise TypeError(f"{argument} is a {type(X).__name__}; collect it, or pass it in chunks")
-    schema = frame.schema
-    return _Frame(frame, schema.names(), schema.dtypes())
-
-
 def _match_names(own: list[str], names: list[str] | None, argument: str) -> list[int]:
     """Find the columns of training among `own`; any others are left out."""
     position = {name: j for j, name in enumerate(own)}
@@ -178,43 +145,29 @@ def _match_names(own: list[str], names: list[str] | None, argument: str) -> list
 
 
 def _read_frame(
-    frame: _Frame, kinds: list[str] | None, names: list[str] | None, argument: str
+    frame: Any, kinds: list[str] | None, names: list[str] | None, argument: str
 ) -> Table:
-    own = [str(key) for key in frame.keys]
+    """Read what `named_columns` returns."""
+    schema = frame if isinstance(frame, Mapping) else frame.schema
+    keys = list(schema)
+    own = [str(key) for key in keys]
     chosen = _match_names(own, names, argument)
     _check_width(len(chosen), kinds, argument)
-    names = [own[j] for j in chosen]
-    wanted: list[Any] = list(kinds) if kinds else [None] * len(chosen)
-    if frame.types is None:
-        raws = [as_array(frame.source[frame.keys[j]], argument) for j in chosen]
-        return _read_columns(raws, wanted, names, argument)
-    types = [frame.types[j] for j in chosen]
-    if all(dtype.is_float() or dtype.is_integer() for dtype in types):
+    keys, names = [keys[j] for j in chosen], [own[j] for j in chosen]
+    if isinstance(frame, Mapping):
+        raws = [
+            as_array(frame[key], column_label(names, j, argument)) for j, key in enumerate(keys)
+        ]
+        categorical = (has_categories(frame[key]) for key in keys)
+    elif all(schema[key].is_float() or schema[key].is_integer() for key in keys):
         # One conversion for the lot: a call per column costs more than small data does.
-        whole = frame.source if names == own else frame.source[:, chosen]
+        whole = frame if names == own else frame[:, chosen]
         return replace(_read_array(whole.to_numpy(), kinds, names, argument), names=names)
-    raws = [series_values(frame.source.get_column(frame.keys[j]), frame.types[j]) for j in chosen]
-    for i, dtype in enumerate(types):
-        if wanted[i] is None and is_categorical(dtype):
-            wanted[i] = "category"
+    else:
+        raws = [series_values(frame.get_column(key), schema[key]) for key in keys]
+        categorical = (is_categorical(schema[key]) for key in keys)
+    wanted: list[Any] = kinds or ["category" if declared else None for declared in categorical]
     return _read_columns(raws, wanted, names, argument)
-
-
-def is_categorical(dtype: Any) -> bool:
-    """Tell whether a narwhals type is one of categories."""
-    import narwhals as nw
-
-    return isinstance(dtype, nw.Categorical | nw.Enum)
-
-
-def series_values(series: Any, dtype: Any) -> np.ndarray:
-    """Return the values of a narwhals series of the given type."""
-    values = series.to_numpy()
-    if is_categorical(dtype) and series.null_count():
-        # Arrow fills the gaps of a dictionary column with one of its levels.
-        values = values.astype(object)
-        values[series.is_null().to_numpy()] = None
-    return values
 
 
 def _refuse_infinity(table: Table, argument: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ import numpy as np
 
 from fastfc.engine import checks
 from fastfc.tables.columns import distinct, is_missing, read_column
-from fastfc.tables.table import as_array, is_categorical, is_frame, series_values
+from fastfc.tables.containers import as_array
 
 MAX_CLASSES = 50_000
 TASKS = ("classification", "regression", "multilabel")
@@ -19,7 +20,7 @@ TASKS = ("classification", "regression", "multilabel")
 
 def read_targets(y: Any, rows: int, task: str = "auto", name: str = "y") -> np.ndarray:
     """Return `y` flat, or with two or more columns. Labels keep their type."""
-    array = as_array(_unwrap(y), name)
+    array = y.toarray() if checks.is_sparse(y) else as_array(y, name)
     if array.ndim == 2 and (array.shape[1] == 1 or array.shape == (1, rows)) and rows > 0:
         array = array.reshape(-1) if rows in (len(array), array.size) else array
     if array.ndim > 2 or 0 in array.shape[1:] or len(array) != rows:
@@ -31,32 +32,6 @@ def read_targets(y: Any, rows: int, task: str = "auto", name: str = "y") -> np.n
     if array.dtype.kind == "f":
         checks.every_row(name, np.isfinite(array), "be present and finite")
     return array
-
-
-def has_categories(y: Any) -> bool:
-    """Tell whether `y` has a categorical type, which makes it labels whatever its values."""
-    return any(is_categorical(series.dtype) for series in _series(y))
-
-
-def _series(y: Any) -> list[Any]:
-    """Return the columns of a pandas, Polars or Arrow object, and none for anything else."""
-    if not hasattr(y, "to_numpy") and not is_frame(y):
-        return []
-    import narwhals as nw
-
-    if type(y).__module__.startswith("pyarrow") and not is_frame(y):
-        return [nw.new_series("y", y, backend="pyarrow")]
-    wrapped = nw.from_native(y, allow_series=True, pass_through=True)
-    if isinstance(wrapped, nw.DataFrame):
-        return list(wrapped.iter_columns())
-    return [wrapped] if isinstance(wrapped, nw.Series) else []
-
-
-def _unwrap(y: Any) -> Any:
-    if checks.is_sparse(y):
-        return y.toarray()
-    columns = [series_values(series, series.dtype) for series in _series(y)]
-    return np.column_stack(columns) if columns else y
 
 
 def _read_objects(array: np.ndarray, task: str, name: str) -> np.ndarray:
@@ -280,6 +255,12 @@ def _learn_classes(summary: TargetSummary) -> Target:
         labels = sorted(summary.counts, key=lambda label: (type(label).__name__, str(label)))
     if len(labels) < 2:
         raise ValueError(f"y has only one class, {labels[0]!r}; classification needs two or more")
+    if blank := summary.counts[""]:  # Arrow reads an empty cell so, but it may be a real label
+        warnings.warn(
+            f"y is empty text in {blank:,} rows, which makes a class of its own; "
+            "if their label is missing, leave them out",
+            stacklevel=2,
+        )
     classes = np.fromiter(labels, summary.dtype.newbyteorder("="), len(labels))
     shares = np.array([summary.weights[label] for label in labels]) / summary.weight
     return Target("classification", classes, True, np.empty(0), np.empty(0), shares)

@@ -2,6 +2,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 
@@ -67,6 +69,24 @@ def test_a_csv_with_a_late_category_and_a_late_class(tmp_path):
     model = fastfc.train(source, **QUICK)
     assert model.encoding.levels == [["", *"bcdef"]]
     assert model.score(source) == 1
+
+
+def test_parquet_batches_and_lists_of_any_table_are_sources(tmp_path):
+    pq.write_table(pa.table({"x": X[:, 0], "y": Y}), tmp_path / "rows.parquet")
+
+    def batches():
+        for batch in pq.ParquetFile(tmp_path / "rows.parquet").iter_batches(5000):
+            yield batch.drop_columns("y"), batch["y"]
+
+    expected = fastfc.train(X[:, 0], Y, **QUICK).predict_proba(X[:, 0])
+    for source in (batches, [({"x": X[:, 0]}, Y)], [(X[:, 0], Y)], [(X[:, :1].tolist(), Y)]):
+        np.testing.assert_allclose(fastfc.train(source, **QUICK).predict_proba(source), expected)
+
+
+def test_a_warning_about_a_column_is_the_same_for_each_chunk():
+    with pytest.warns(UserWarning, match="^X column 'x' holds numbers stored as text") as caught:
+        fastfc.train([({"x": ["1", "2"]}, [0, 1])] * 3, epochs=1)
+    assert len({str(warning.message) for warning in caught}) == 1
 
 
 def test_memory_does_not_grow_with_the_stream(monkeypatch):

@@ -176,6 +176,7 @@ def test_one_multilabel_column_is_flat(serve):
         (np.array([datetime.date(2020, 1, 1), 5], object), ["2020-01-01", "5"]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:y is empty text")
 def test_labels(serve, labels, served):
     X = np.linspace(-1, 1, 100)[:, None]
     model = fastfc.train(X, labels[bands(X[:, 0], 2)], task="classification", hidden=())

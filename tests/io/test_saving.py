@@ -127,6 +127,7 @@ LABELS = [
 
 
 @pytest.mark.parametrize("labels", LABELS, ids=lambda labels: str(labels.dtype))
+@pytest.mark.filterwarnings("ignore:y is empty text")
 def test_labels_keep_their_types(through_file, labels):
     X, y = np.arange(40.0), labels[bands(np.arange(40), len(labels))]
     model = fastfc.train(X, y, task="classification", hidden=(), epochs=2)

@@ -90,6 +90,7 @@ def changed(array, index, value):
         (X, changed(Y.astype(str), 6, None), "y must be present and finite, but row 6"),
         (X, np.ones(300, dtype=int), "only one class, 1"),
         ([[1, 2], [3]], [0, 1], "X has rows of different lengths"),
+        ([["a", 2], ["b"]], [0, 1], "X has rows of different lengths"),
         (X.reshape(300, 2, 2), Y, "reshape"),
         ([f"id{i}" for i in range(300)], Y, "nothing to learn from"),
     ],
@@ -109,7 +110,9 @@ def test_columns_are_matched_by_name():
     frame = pd.DataFrame(X, columns=[*"abcd"])
     model = quick(frame, Y)
     other = frame[[*"dbca"]].assign(extra="x")
-    for table in (other, pl.from_pandas(other), pa.table(other), dict(other), X):
+    rows = other.to_dict("records"), [row for _, row in other.iterrows()], other.to_records()
+    columns = pl.from_pandas(other), pa.table(other), pa.record_batch(other), dict(other)
+    for table in (other, *rows, *columns, X):
         np.testing.assert_array_equal(model.predict_proba(table), model.predict_proba(frame))
     with pytest.raises(ValueError, match=r"lacks columns that training had: \['c'\]"):
         model.predict(frame.drop(columns="c"))
@@ -158,6 +161,47 @@ def test_all_kinds_of_missing_are_alike_and_a_list_keeps_its_numbers():
     np.testing.assert_array_equal(gaps, gaps[[0] * 4])
 
 
+def test_a_categorical_type_counts_outside_a_frame_too():
+    codes = pd.Series(Y * 10, dtype="category")
+    for table in (codes, {"code": codes}, codes.array, pa.array(codes)):
+        assert quick(table, Y).encoding.levels == [["0", "10"]]
+
+
+DAYS = pd.date_range("2021-01-01", periods=300)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        DAYS.strftime("%Y/%m/%d"),
+        DAYS.tz_localize("UTC").tz_convert("Europe/Paris").astype(str),
+        DAYS.strftime("%Y-%m-%dT01:00:00.000+0100"),
+        DAYS.to_period("D"),
+    ],
+)
+def test_dates_with_one_meaning_are_read(written):
+    clean, other = pd.DataFrame({"day": DAYS}), pd.DataFrame({"day": written})
+    expected = quick(clean, Y).predict_proba(clean)
+    np.testing.assert_array_equal(quick(other, Y).predict_proba(other), expected)
+
+
+@pytest.mark.parametrize(
+    "layout", ["%m/%d/%Y", "%d.%m.%y %H:%M", "%d %b %Y", "%d-%b-%y", "%a, %B %d, %Y", "%m:%d"]
+)
+def test_other_dates_are_never_silently_categories(layout):
+    with pytest.warns(UserWarning, match="'day' looks like dates or times"):
+        quick({"x": X[:, 0], "day": DAYS.strftime(layout)}, Y)
+
+
+def test_numbers_are_not_taken_for_dates_but_gaps_are():
+    model = quick({"day": DAYS, "x": X[:, 0]}, Y)
+    for table in ({"day": [20210101], "x": [1]}, pd.DataFrame({"day": [44197], "x": 1}), X[:, :2]):
+        with pytest.raises(ValueError, match="'day' held dates in training, but holds numbers"):
+            model.predict(table)
+    gaps = [model.predict_proba([{"day": gap, "x": gap}]) for gap in (None, np.nan, "n/a", "#N/A")]
+    np.testing.assert_array_equal(gaps, [gaps[0]] * 4)
+
+
 def test_dates_show_their_day_of_the_week():
     days = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=900)})
     weekend = days["day"].dt.day_of_week >= 5
@@ -186,6 +230,44 @@ def test_numbers_as_text_are_never_silently_categories():
             quick(frame.assign(mass=written), Y)
         with pytest.raises(ValueError, match="'mass' held numbers in training"):
             model.predict(frame.assign(mass=written))
+
+
+@pytest.mark.parametrize(
+    "layout", ["({})", "1\xa0{:03.0f}", "{} km/h", "{} °C", "{} years", "USD {}", "¥{}", "<{}"]
+)
+def test_nor_are_numbers_with_a_unit_or_a_sign(layout):
+    with pytest.warns(UserWarning, match="'c' looks like numbers"):
+        quick({"c": [layout.format(value) for value in X[:, 0]]}, Y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "levels", [["1st", "2nd", "3rd"], ["18-25", "26-40"], ["A1", "B2"], ["June", "May"], ["-", "?"]]
+)
+def test_real_categories_get_no_warning(levels):
+    assert quick({"c": np.resize(levels, 300)}, Y).encoding.levels == [levels]
+
+
+def test_a_typeset_minus_sign_is_read():
+    text = [f"\N{MINUS SIGN}{value}" for value in X[:, 0]]
+    with pytest.warns(UserWarning, match="read as numbers"):
+        np.testing.assert_array_equal(quick(text, Y).encoding.read(text), -X[:, :1])
+
+
+def test_repr_names_the_columns_that_give_no_input():
+    table = {"id": [f"u{i}" for i in range(300)], "x": X[:, 0], "flat": np.ones(300), "day": DAYS}
+    assert "unused: ['id', 'flat']" in repr(quick(table | {"c": np.where(Y, "a", "b")}, Y))
+    assert "unused" not in repr(quick(changed(np.ones((300, 1)), slice(9), np.nan), Y))
+
+
+@pytest.mark.parametrize("form", [dict, pl.DataFrame, lambda c: [[text] for text in c["note"]]])
+def test_one_long_text_does_not_widen_the_other_rows(form):
+    table = form({"note": ["ok"] * 299 + ["x" * 200_000]})  # 240 MB at a fixed width
+    tracemalloc.start()
+    quick(table, Y, epochs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
 
 
 def test_a_different_text_in_each_row_takes_bounded_memory():

@@ -25,6 +25,7 @@ def quick(y, **options):
         (ROWS % 7 * 100.0, "classification"),
         (ROWS % 60 + 1, "classification"),
         (pd.Series(ROWS % 40 * 2.5, dtype="category"), "classification"),
+        (pd.Categorical(ROWS % 70 * 3), "classification"),
         (pl.Series((ROWS % 3).astype(str), dtype=pl.Categorical), "classification"),
         (pa.array(ROWS % 70 * 3).dictionary_encode(), "classification"),
         (ROWS % 3 + 0.5, "regression"),
@@ -71,6 +72,21 @@ def test_labels_come_back_as_they_went_in(labels):
     assert model.classes.dtype == labels.dtype
     np.testing.assert_array_equal(model.predict(ROWS % 2), y)
     assert model.score(ROWS % 2, y) == 1
+
+
+def test_empty_text_is_a_label_but_never_silently():
+    with pytest.warns(UserWarning, match="y is empty text in 2 rows"):
+        assert quick(["a", "", "b", "", "a", "b"]).classes.tolist() == ["", "a", "b"]
+
+
+def test_a_score_against_labels_of_another_type_is_refused():
+    with pytest.raises(ValueError, match="none of the model's labels"):
+        quick(ROWS % 2).score(ROWS % 2, (ROWS % 2).astype(str))
+
+
+def test_a_constant_target_is_predicted_perfectly():
+    constant = np.full(600, 2.5)
+    assert fastfc.train(ROWS, constant, hidden=4, epochs=1).score(ROWS, constant) == 1
 
 
 def test_too_many_classes_are_refused():
