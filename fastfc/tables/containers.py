@@ -25,6 +25,8 @@ def named_columns(X: Any, argument: str) -> Any:
         return {key: [row.get(key) for row in X] for key in keys}
     if not is_frame(X):
         return None
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError(f"{argument} is a Dask frame: compute it, or pass it in chunks")
     import narwhals as nw
 
     frame = _wrap(X)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine.checks import is_sparse
+from fastfc.engine.checks import canonical_csr, is_sparse
 from fastfc.tables.columns import read_column
 from fastfc.tables.containers import (
     as_array,
@@ -91,11 +91,7 @@ def _read_sparse(X: Any, kinds: list[str] | None, argument: str) -> Table:
     _check_width(X.shape[1], kinds, argument)
     if not _only_numbers(kinds):
         raise TypeError(f"{argument} is sparse, but training had columns of categories or dates")
-    matrix = X.tocsr()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return Table(matrix, kinds or ["number"] * X.shape[1])
+    return Table(canonical_csr(argument, X, X.dtype), kinds or ["number"] * X.shape[1])
 
 
 def _read_array(

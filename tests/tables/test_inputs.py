@@ -324,6 +324,15 @@ def test_sparse_rows_in_any_form(hidden):
     np.testing.assert_array_equal(from_dense.predict(clean), from_dense.predict(dense))
 
 
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, scipy.sparse.csc_matrix])
+def test_sparse_rows_that_point_outside_themselves_are_refused(form):
+    broken = form(X)
+    broken.indices[5] = 10**8
+    for call in (quick(X, Y).predict, quick(form(X), Y).predict, lambda rows: quick(rows, Y)):
+        with pytest.raises(ValueError, match="X is not a valid sparse matrix"):
+            call(broken)
+
+
 def test_sparse_rows_are_never_made_dense():
     y = np.arange(20_000) % 2
     table = scipy.sparse.csr_array((np.ones(20_000), 199_999 * y, np.arange(20_001)))
