@@ -22,6 +22,7 @@ from .graph import MAX_BYTES, ROWS, Graph, Value, new_model
 
 _UNROLLED = 32  # more members than this run in a loop, or a runtime takes long to open the graph
 _MISSING_AS_TEXT = ("nan", "None", "<NA>")  # what `str` makes of a missing value
+_NAT = -(2.0**63)  # and what `astype(float)` makes of a missing date
 
 _ACTIVATIONS: dict[str, Callable[[Graph, Value, Any], Value]] = {
     "identity": lambda g, z, real: z,
@@ -77,6 +78,9 @@ def _encode(g: Graph, encoding: Encoding) -> Value:
             text = kind == "category"
             inputs[text].append(g.input(name, object if text else np.float64, (ROWS,)))
         plain, texts = g.stack(inputs[False], 1) if inputs[False] else "", inputs[True]
+    if "date" in kinds:
+        dates = [kind == "date" for kind in kinds if kind != "category"]
+        plain = g.op("Where", g.op("And", g.op("Equal", plain, _NAT), dates), np.nan, plain)
     start = encoding.width - sum(map(len, encoding.levels))
     if start:
         numbers = _encode_numbers(g, encoding, _with_phases(g, encoding, plain))

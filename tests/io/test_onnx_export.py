@@ -139,6 +139,15 @@ def test_objects_can_be_fed_as_they_are(serve):
     np.testing.assert_allclose(served, model.predict_proba(X), atol=1e-10)
 
 
+def test_a_missing_date_may_be_cast_by_numpy(serve):
+    days = np.array([*range(19_000, 19_040), *["NaT"] * 10], "datetime64[D]")
+    X = pd.DataFrame({"day": days})
+    model = fastfc.train(X, np.arange(50) // 20, hidden=4, epochs=2)
+    seconds = days.astype("datetime64[s]").astype(np.float64)
+    served = serve(model).run(["probabilities"], {"day": seconds})[0]
+    np.testing.assert_allclose(served, model.predict_proba(X), rtol=0, atol=1e-10)
+
+
 def test_columns_keep_their_names_whatever_they_are(serve):
     X, signal = table()
     X.columns = ["label", "constant_0", "größe (m²)", "", "Unsqueeze_1", "rows", "probabilities"]
