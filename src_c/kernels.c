@@ -3,6 +3,9 @@
 #include "simd.h"
 
 #include "maths.h"
+#include "tiles.h"
+
+#include "dots.h"
 
 #include "activations.h"
 #include "losses.h"
@@ -10,9 +13,6 @@
 #include "rules.h"
 #include "sweeps.h"
 
-#include "tiles.h"
-
-#include "dots.h"
 #include "zeros.h"
 
 #include "products.h"
@@ -30,6 +30,7 @@ const Kernels KERNELS = {
     .activate = activate,
     .chain = chain,
     .finish = finish,
+    .finish_row = finish_row,
     .multiply = multiply,
     .add_outer = add_outer,
     .dots = dots,

@@ -68,6 +68,7 @@ typedef struct {
                      const Matrix *bias, double scale);
     void (*chain)(const Matrix *delta, const Matrix *slope, Span rows, double scale);
     void (*finish)(const Finish *f, Span rows);
+    void (*finish_row)(const Finish *f, ptrdiff_t row); /* sooner done, but it rounds differently */
 
     /* products.h, dots.h and rules.h */
     void (*multiply)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add);

@@ -35,83 +35,95 @@ INLINE Verdict judge(int head, vec z, vec a, vec y, vec quantile, vec log_total)
     }
 }
 
-/* A row's work is one long chain of dependent instructions, so a few rows go through each of its
- * three stages together, and overlap. */
-enum { ROWS_TOGETHER = 16 };
+/* Scores, outputs and targets as vectors 0 to last. They run across one row, and the last uses only
+ * some lanes; or each is one column, with a row in each lane. */
+typedef struct {
+    vec *z, *a;
+    const vec *bias, *y;
+    ptrdiff_t last;
+    ivec used;
+    bool across;
+} Scores;
 
-/* z = scale * z + bias, less the largest for softmax. The last vector uses only some lanes. */
-INLINE void shift_scores(int head, vec *z, const vec *bias, vec scale, ptrdiff_t last, ivec used) {
-    for (ptrdiff_t j = 0; j <= last; j++) z[j] = multiply_add(z[j], scale, bias[j]);
-    if (head != SOFTMAX) return;
-    vec largest = where(used, z[last], splat(-INFINITY));
-    for (ptrdiff_t j = 0; j < last; j++) largest = at_least(z[j], largest);
-    largest = largest_lane(largest);
-    for (ptrdiff_t j = 0; j <= last; j++) z[j] -= largest;
-}
-
-/* Writes the outputs, and returns what they are still to be divided by. */
-INLINE vec link_scores(int head, vec *a, const vec *z, ptrdiff_t last, ivec used) {
-    vec total = a[last] = where(used, link(head, z[last]), splat(0));
-    for (ptrdiff_t j = 0; j < last; j++) total += a[j] = link(head, z[j]);
-    return head == SOFTMAX ? sum_lanes(total, 1) : splat(1);
-}
-
-/* Turns outputs into deltas, and returns the loss. In the padding, outputs and targets are zero. */
-INLINE real judge_outputs(int head, const Finish *f, vec *a, const vec *z, const vec *y, vec total,
-                          ptrdiff_t last) {
-    vec loss = {0}, log_total = head == SOFTMAX ? logarithm(total) : splat(0), share = 1 / total;
-    for (ptrdiff_t j = 0; j <= last; j++) {
-        Verdict v = judge(head, z[j], a[j] * share, y[j], splat(f->quantile), log_total);
-        a[j] = v.delta * (real)f->gain;
+/* Writes the outputs or, given targets, the deltas, and returns the loss. It spoils z.
+ * In the padding, outputs and targets are zero. */
+INLINE vec finish_scores(int head, const Finish *f, Scores s) {
+    vec *z = s.z, *a = s.a, scale = splat(f->scale), gain = splat(f->gain), loss = {0};
+    for (ptrdiff_t j = 0; j <= s.last; j++) z[j] = multiply_add(z[j], scale, s.bias[j]);
+    if (head == SOFTMAX) {
+        vec largest = where(s.used, z[s.last], splat(-INFINITY));
+        for (ptrdiff_t j = 0; j < s.last; j++) largest = at_least(z[j], largest);
+        if (s.across) largest = largest_lane(largest);
+        for (ptrdiff_t j = 0; j <= s.last; j++) z[j] -= largest;
+    }
+    vec total = a[s.last] = where(s.used, link(head, z[s.last]), splat(0));
+    for (ptrdiff_t j = 0; j < s.last; j++) total += a[j] = link(head, z[j]);
+    total = head != SOFTMAX ? splat(1) : s.across ? sum_lanes(total, 1) : total;
+    if (!f->targets) {
+        if (head == SOFTMAX) for (ptrdiff_t j = 0; j <= s.last; j++) a[j] /= total;
+        return loss;
+    }
+    vec log_total = head == SOFTMAX ? logarithm(total) : splat(0), share = 1 / total;
+    for (ptrdiff_t j = 0; j <= s.last; j++) {
+        Verdict v = judge(head, z[j], a[j] * share, s.y[j], splat(f->quantile), log_total);
+        a[j] = v.delta * gain;
         loss = j ? loss + v.loss : v.loss;
     }
-    return sum_lanes(loss, 1)[0];
+    return s.across ? sum_lanes(loss, 1) : loss;
 }
 
-INLINE void finish_rows(int head, const Finish f, Span rows, ptrdiff_t last) {
-    const Matrix z = *f.scores, a = *f.to, y = f.targets ? *f.targets : z;
-    const vec *bias = (const vec *)f.bias->data;
-    ivec used = first_lanes(z.columns - last * LANES);
-    vec totals[ROWS_TOGETHER];
-    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row += ROWS_TOGETHER) {
-        ptrdiff_t count = smaller(ROWS_TOGETHER, rows.first + rows.count - row);
-        for (ptrdiff_t i = 0; i < count; i++)
-            shift_scores(head, vectors_of(&z, row + i), bias, splat(f.scale), last, used);
-        for (ptrdiff_t i = 0; i < count; i++)
-            totals[i] = link_scores(head, vectors_of(&a, row + i), vectors_of(&z, row + i), last, used);
-        for (ptrdiff_t i = 0; i < count; i++) {
-            vec *outputs = vectors_of(&a, row + i), total = head == SOFTMAX ? totals[i] : splat(1);
-            if (f.targets)
-                f.losses[row + i] = judge_outputs(head, &f, outputs, vectors_of(&z, row + i),
-                                                  vectors_of(&y, row + i), total, last);
-            else if (head == SOFTMAX)
-                for (ptrdiff_t j = 0; j <= last; j++) outputs[j] /= total;
-        }
-    }
+INLINE void finish_row_of(int head, const Finish *f, ptrdiff_t row, ptrdiff_t last, bool is_short) {
+    vec z[2], a[2], *scores = vectors_of(f->scores, row), *to = vectors_of(f->to, row);
+    if (is_short) for (ptrdiff_t j = 0; j <= last; j++) z[j] = scores[j];
+    Scores s = {is_short ? z : scores, is_short ? a : to, vectors_of(f->bias, 0),
+                f->targets ? vectors_of(f->targets, row) : NULL,
+                last, first_lanes(f->scores->columns - last * LANES), true};
+    vec loss = finish_scores(head, f, s);
+    if (is_short) for (ptrdiff_t j = 0; j <= last; j++) to[j] = a[j];
+    if (f->targets) f->losses[row] = loss[0];
 }
 
-/* Per-sample SGD waits for its one short row, so that row stays in registers. */
-INLINE void finish_one(int head, const Finish *f, ptrdiff_t row) {
-    vec z = *vectors_of(f->scores, row), a;
-    ivec used = first_lanes(f->scores->columns);
-    shift_scores(head, &z, vectors_of(f->bias, 0), splat(f->scale), 0, used);
-    vec total = link_scores(head, &a, &z, 0, used);
-    f->losses[row] = judge_outputs(head, f, &a, &z, vectors_of(f->targets, row), total, 0);
-    *vectors_of(f->to, row) = a;
-}
-
-INLINE void finish_as(int number, bool one, const Finish *f, Span rows) {
+/* Per-sample SGD waits for its one row, so a short row stays in registers. */
+INLINE void finish_row_as(int number, const Finish *f, ptrdiff_t row) {
     ptrdiff_t last = vectors_in(f->scores->columns) - 1;
-    if (one) finish_one(number - 1, f, rows.first);
-    else if (last == 0) finish_rows(number - 1, *f, rows, 0);
-    else finish_rows(number - 1, *f, rows, last);
+    if (last == 0) finish_row_of(number - 1, f, row, 0, true);
+    else if (last == 1) finish_row_of(number - 1, f, row, 1, true);
+    else finish_row_of(number - 1, f, row, last, false);
 }
 
-NOINLINE void finish_many(const Finish *f, Span rows) {
-    WITH_CONSTANT(finish_as, f->head + 1, HEADS, false, f, rows)
+static void finish_row(const Finish *f, ptrdiff_t row) {
+    WITH_CONSTANT(finish_row_as, f->head + 1, HEADS, f, row)
 }
+
+INLINE void finish_columns_as(int number, const Finish *f, Scores s, vec *loss) {
+    *loss = finish_scores(number - 1, f, s);
+}
+
+/* Few outputs would leave most lanes idle, so their rows are turned to lie in the lanes. */
+enum { FEW_OUTPUTS = 24 };
 
 static void finish(const Finish *f, Span rows) {
-    if (rows.count > 1 || f->scores->columns > LANES || !f->targets) finish_many(f, rows);
-    else WITH_CONSTANT(finish_as, f->head + 1, HEADS, true, f, rows)
+    ptrdiff_t columns = f->scores->columns, end = rows.first + rows.count;
+    if (columns > FEW_OUTPUTS) {
+        for (ptrdiff_t row = rows.first; row < end; row++) finish_row(f, row);
+        return;
+    }
+    vec z[FEW_OUTPUTS], a[FEW_OUTPUTS], y[FEW_OUTPUTS], bias[FEW_OUTPUTS], loss = {0};
+    for (ptrdiff_t j = 0; j < columns; j++) bias[j] = splat(((const real *)f->bias->data)[j]);
+    for (ptrdiff_t row = rows.first; row < end; row += LANES) {
+        ptrdiff_t count = smaller(LANES, end - row);
+        for (ptrdiff_t j = 0; j < columns; j += LANES) {
+            transpose_square((char *)(z + j), VECTOR_BYTES, row_of(f->scores, row) + j * REAL_BYTES,
+                             f->scores->row_step, count, columns - j);
+            if (f->targets)
+                transpose_square((char *)(y + j), VECTOR_BYTES, row_of(f->targets, row) + j * REAL_BYTES,
+                                 f->targets->row_step, count, columns - j);
+        }
+        Scores s = {z, a, bias, y, columns - 1, first_lanes(LANES), false};
+        WITH_CONSTANT(finish_columns_as, f->head + 1, HEADS, f, s, &loss)
+        for (ptrdiff_t j = 0; j < columns; j += LANES)
+            transpose_square(row_of(f->to, row) + j * REAL_BYTES, f->to->row_step, (char *)(a + j),
+                             VECTOR_BYTES, columns - j, count);
+        if (f->targets) for (ptrdiff_t i = 0; i < count; i++) f->losses[row + i] = loss[i];
+    }
 }

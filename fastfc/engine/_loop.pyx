@@ -11,12 +11,13 @@ import threading
 
 import numpy as np
 
+cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .kernels cimport *
 
@@ -68,7 +69,10 @@ cdef inline void propagate(Run *run, Span rows) noexcept nogil:
         forward(net, layer, rows)
         layer += 1
     layer = net.last
-    net.kernels.finish(&net.finish, rows)
+    if net.single:
+        net.kernels.finish_row(&net.finish, rows.first)
+    else:
+        net.kernels.finish(&net.finish, rows)
     while layer > net.layers:
         backward(net, layer, rows)
         layer -= 1
@@ -127,6 +131,8 @@ cdef inline void begin_sample(Run *run) noexcept nogil:
     if fabs(net.scale) < 1e-6:  # the stored weights must not grow without bound
         settle_all(net)
         run.staged.count = run.position - run.staged.first  # the block's products are out of date
+    if run.left_in_epoch > net.capacity:
+        fetch_row(net, run.order[run.position + net.capacity])
     run.next_scale = net.scale * decay
     net.finish.scale = net.scale
     net.finish.gain = -run.rate[run.step] * run.scale[run.step] / run.next_scale

@@ -1,11 +1,16 @@
 # A network's parameters in memory, and the scratch for a pass through them.
 
+cdef struct Stored:
+    Matrix weights, bias
+    bint transposed, skips
 
+
+@cython.final
 cdef class Architecture:
     """A network's shape and functions, and the layout of its parameters in one flat array."""
 
     cdef const Kernels *kernels
-    cdef Layer *layers  # their weights and biases point into an array at address 0
+    cdef Stored *layers  # their weights and biases point into an array at address 0
     cdef int count, activation, head
     cdef double quantile
     cdef Py_ssize_t inputs, outputs, parameter_bytes
@@ -15,11 +20,11 @@ cdef class Architecture:
         self.dtype, self.kernels = dtype, kernels_for(dtype)
         self.activation, self.head, self.quantile = activation, head, quantile
         self.inputs, self.outputs, self.count = sizes[0], sizes[len(sizes) - 1], len(sizes) - 1
-        self.layers = <Layer *>calloc(self.count, sizeof(Layer))
+        self.layers = <Stored *>calloc(self.count, sizeof(Stored))
         if self.layers == NULL:
             raise MemoryError()
         cdef Arena arena = Arena(0, self.kernels.item_bytes)
-        cdef Layer *layer
+        cdef Stored *layer
         cdef int i
         for i in range(self.count):
             layer = self.layers + i
@@ -37,7 +42,7 @@ cdef class Architecture:
     def pack(self, weights, biases):
         """Return weights and biases of the right shapes as one flat array."""
         cdef cnp.ndarray flat = aligned(self.parameter_bytes, self.dtype)
-        cdef Layer layer
+        cdef Stored layer
         for i in range(self.count):
             layer = self.layer_in(i, flat)
             self.copy_in(&layer.weights, weights[i].T if layer.transposed else weights[i])
@@ -47,7 +52,7 @@ cdef class Architecture:
     def unpack(self, cnp.ndarray flat not None):
         """Return the weights and biases in a flat array."""
         weights, biases = [], []
-        cdef Layer layer
+        cdef Stored layer
         for i in range(self.count):
             layer = self.layer_in(i, flat)
             plain = self.copy_out(&layer.weights)
@@ -55,10 +60,10 @@ cdef class Architecture:
             biases.append(self.copy_out(&layer.bias)[0])
         return weights, biases
 
-    cdef Layer layer_in(self, int number, cnp.ndarray flat) except *:
+    cdef inline Stored layer_in(self, int number, cnp.ndarray flat) except *:
         if cnp.PyArray_NBYTES(flat) != self.parameter_bytes or <size_t>address(flat) % LINE_BYTES:
             raise ValueError("these parameters are not in this network's layout")
-        cdef Layer layer = self.layers[number]
+        cdef Stored layer = self.layers[number]
         layer.weights.data = address(flat) + <size_t>layer.weights.data
         layer.bias.data = address(flat) + <size_t>layer.bias.data
         return layer
@@ -99,10 +104,15 @@ cdef class Architecture:
         return values
 
     cdef int bind(self, Net *net, cnp.ndarray parameters, Source *source, Arena *arena) except -1:
-        """Point `net` at the parameters, and give it scratch for `net.capacity` rows."""
+        """Point `net` at the parameters, and give it scratch for `net.capacity` rows.
+
+        The arena must start with zeros for the layers.
+        """
         cdef Py_ssize_t rows = net.capacity, deltas = rows if net.targets else 0
         cdef Layer *layers = <Layer *>take(arena, self.count * sizeof(Layer))
-        cdef Layer layer
+        cdef Layer spare  # for the dry run
+        cdef Layer *layer
+        cdef Stored stored
         cdef Matrix below = take_rows(arena, rows, source.longest), below_delta = below
         cdef int i
         net.kernels, net.layers, net.last = self.kernels, layers, layers + self.count - 1
@@ -111,7 +121,9 @@ cdef class Architecture:
         net.finish = Finish(self.head, self.quantile, 1, 1, NULL, NULL, NULL, NULL, NULL)
         net.finish.losses = <double *>take(arena, deltas * sizeof(double))
         for i in range(self.count):
-            layer = self.layer_in(i, parameters)
+            layer, stored = layers + i if layers else &spare, self.layer_in(i, parameters)
+            layer.weights, layer.bias = stored.weights, stored.bias
+            layer.transposed, layer.skips = stored.transposed, stored.skips and net.single
             layer.input, layer.input_delta = below, below_delta
             below = layer.output = take_rows(arena, rows, layer.bias.columns)
             below_delta = layer.delta = take_rows(arena, deltas, below.columns)
@@ -119,17 +131,14 @@ cdef class Architecture:
             if layer.slope.rows == 1:
                 layer.slope.row_step = 0  # only the latest row is needed
             layer.work = layer.weights.rows * layer.weights.columns
-            layer.skips &= net.single
             if i == 0 and source.starts != NULL:
                 layer.nonzeros = <Sparse *>take(arena, rows * sizeof(Sparse))
                 layer.work = 0
             if net.trains and i > 0 and not layer.transposed:
-                self.equip_for_backward(&layer, rows if not net.single else 1, arena)
+                self.equip_for_backward(layer, rows if not net.single else 1, arena)
             if layer.skips:
                 layer.active.index = <int32_t *>take(arena, 4 * layer.input.columns + LINE_BYTES)
                 layer.active.values = take_rows(arena, 1, layer.input.columns).data
-            if layers != NULL:
-                layers[i] = layer
         if layers != NULL:
             net.finish.scores, net.finish.bias = &net.last.output, &net.last.bias
             net.finish.targets = &net.target if net.targets else NULL

@@ -52,6 +52,7 @@ cdef int prepare(
     if job.scratch == NULL:
         raise MemoryError()
     arena.next = round_up(<size_t>job.scratch, LINE_BYTES)
+    memset(<char *>arena.next, 0, shape.count * sizeof(Layer))
     return shape.bind(&job.net, parameters, source, &arena)
 
 

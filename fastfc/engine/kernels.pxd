@@ -52,6 +52,7 @@ cdef extern from "kernels.h" nogil:
         void activate(int, Matrix *, Matrix *, Span, Matrix *, double) nogil
         void chain(Matrix *, Matrix *, Span, double) nogil
         void finish(Finish *, Span) nogil
+        void finish_row(Finish *, Py_ssize_t) nogil
         void multiply(Matrix *, Matrix *, Matrix *, Span, boolean) nogil
         void add_outer(Matrix *, Matrix *, Matrix *, Span) nogil
         void dots(Matrix *, Matrix *, Matrix *, Span) nogil
@@ -84,4 +85,4 @@ cdef extern from "team.h" nogil:
 
 
 cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void *address)
+    void prefetch "__builtin_prefetch"(const void *address, int write, int locality)

@@ -23,19 +23,38 @@ cdef inline bint stage(Net *net, Span rows, Py_ssize_t at, const int64_t *order)
 
 
 cdef bint stage_sparse(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
-    cdef Py_ssize_t start = net.source.starts[source_row], i
+    cdef Py_ssize_t start = net.source.starts[source_row]
+    cdef char *own = net.source.values + start * net.kernels.item_bytes
     cdef Matrix values = net.layers.input
     cdef int32_t *index = net.source.index + start
     values.columns = net.source.starts[source_row + 1] - start
+    if net.reads_in_place:
+        net.layers.nonzeros[row] = Sparse(index, own, values.columns)
+        return True
     net.layers.nonzeros[row] = Sparse(index, row_of(&values, row), values.columns)
-    for i in range(0, min(values.columns, 256), 16):
-        prefetch(index + i)
-    cdef bint finite = net.kernels.stage(
-        &values, Span(row, 1), net.source.values + start * net.kernels.item_bytes, NULL
-    )
+    cdef bint finite = net.kernels.stage(&values, Span(row, 1), own, NULL)
     if net.dropout:
         net.kernels.drop(&values, Span(row, 1), index, net.mask_seed, net.first_row, net.dropout)
     return finite
+
+
+cdef inline void fetch_row(Net *net, Py_ssize_t row) noexcept nogil:
+    """Have one of the caller's rows and its targets come from memory while we work."""
+    cdef Source *source = &net.source
+    cdef Py_ssize_t item = net.kernels.item_bytes, count = source.longest, start = row * count
+    if source.starts:
+        start, count = source.starts[row], source.starts[row + 1] - source.starts[row]
+        fetch(<char *>(source.index + start), count * sizeof(int32_t))
+    fetch(source.values + start * item, count * item)
+    fetch(net.targets + row * net.target.columns * item, net.target.columns * item)
+
+
+cdef inline void fetch(char *start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t at = 0
+    while at < min(size, 8192):  # the processor follows longer rows by itself
+        prefetch(start + at, 0, 2)
+        at += LINE_BYTES
+    prefetch(start + size - 1, 0, 2)
 
 
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:

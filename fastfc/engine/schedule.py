@@ -34,7 +34,12 @@ def step_table(
     table[KEEP] = 1 - rate * float(options.weight_decay)
     if options.optimizer == "adam":
         t = np.arange(taken + 1.0 + steps.start, taken + 1.0 + steps.stop)
-        correction = np.sqrt(1.0 - options.betas[1] ** t)
-        rate, epsilon = rate * correction / (1.0 - options.betas[0] ** t), epsilon * correction
+        correction = np.sqrt(_warmed(options.betas[1], t))
+        rate, epsilon = rate * correction / _warmed(options.betas[0], t), epsilon * correction
     table[RATE], table[SCALE], table[PENALTY], table[EPSILON] = rate, 1.0, options.l2, epsilon
     return table
+
+
+def _warmed(beta: float, t: Array) -> Array:
+    """Return 1 - beta^t. The power is slow to underflow, long after it has ceased to count."""
+    return 1.0 - beta ** np.minimum(t, 40 / (1 - beta))
