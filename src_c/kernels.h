@@ -90,6 +90,13 @@ typedef struct {
     double (*multiply_adds)(ptrdiff_t rounds);
 } Kernels;
 
+/* Asks for bytes to be brought into cache. The processor follows a longer run by itself. */
+static inline void fetch(const char *start, ptrdiff_t size) {
+    for (ptrdiff_t at = 0; at < size && at < 8192; at += LINE_BYTES) __builtin_prefetch(start + at, 0, 2);
+    __builtin_prefetch(start + size, 0, 2);
+    __asm__ volatile(""); /* or GCC takes the call for one without effect, and removes it */
+}
+
 /* dispatch.c: the names of this CPU's kernel sets, widest first, then NULL. */
 const char *supported_isa(int rank);
 const Kernels *find_kernels(int rank, ptrdiff_t item_bytes);

@@ -65,6 +65,7 @@ cdef extern from "kernels.h" nogil:
         void sparse_add_outer(char *, Sparse *, Matrix *, boolean) nogil
         double multiply_adds(Py_ssize_t) nogil
 
+    void fetch(const char *start, Py_ssize_t size)
     const char *supported_isa(int rank)
     const Kernels *find_kernels(int rank, Py_ssize_t item_bytes)
     uint64_t flush_subnormals()
@@ -82,7 +83,3 @@ cdef extern from "team.h" nogil:
     void team_run(Team *team, Task task, void *context)
     void team_serve(Team *team, int part)
     void team_dismiss(Team *team)
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void *address, int write, int locality)

@@ -49,14 +49,6 @@ cdef inline void fetch_row(Net *net, Py_ssize_t row) noexcept nogil:
     fetch(net.targets + row * net.target.columns * item, net.target.columns * item)
 
 
-cdef inline void fetch(char *start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t at = 0
-    while at < min(size, 8192):  # the processor follows longer rows by itself
-        prefetch(start + at, 0, 2)
-        at += LINE_BYTES
-    prefetch(start + size - 1, 0, 2)
-
-
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
     """output = f(input W + bias). The last layer's bias and f are left to `finish`."""
     cdef const Kernels *k = net.kernels
