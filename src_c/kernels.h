@@ -92,8 +92,8 @@ typedef struct {
 
 /* Asks for bytes to be brought into cache. The processor follows a longer run by itself. */
 static inline void fetch(const char *start, ptrdiff_t size) {
-    for (ptrdiff_t at = 0; at < size && at < 8192; at += LINE_BYTES) __builtin_prefetch(start + at, 0, 2);
-    __builtin_prefetch(start + size, 0, 2);
+    for (ptrdiff_t at = 0; at < size && at < 8192; at += LINE_BYTES) __builtin_prefetch(start + at, 0, 3);
+    __builtin_prefetch(start + size, 0, 3);
     __asm__ volatile(""); /* or GCC takes the call for one without effect, and removes it */
 }
 
