@@ -21,7 +21,7 @@ INLINE Verdict judge(int head, vec z, vec a, vec y, vec quantile, vec log_total)
     case SIGMOID_SQUARED:
         return (Verdict){error * error / 2, error * multiply_add(-a, a, a)};
     case SIGMOID_ENTROPY: /* log(1 + e^-|z|) is -log of the likelier side's probability */
-        return (Verdict){at_least(z, zero) - y * z + logarithm(1 / at_least(a, 1 - a)) + 0 * a, error};
+        return (Verdict){at_least(z, zero) - y * z - logarithm(at_least(a, 1 - a)) + 0 * a, error};
     case ABSOLUTE:
         delta = where(error > 0, splat(1), where(error < 0, splat(-1), zero));
         return (Verdict){error * delta, delta};
@@ -69,7 +69,7 @@ INLINE vec finish_scores(int head, const Finish *f, Scores s) {
         a[j] = v.delta * gain;
         loss = j ? loss + v.loss : v.loss;
     }
-    return s.across ? sum_lanes(loss, 1) : loss;
+    return s.across && f->scores->columns > 1 ? sum_lanes(loss, 1) : loss;
 }
 
 INLINE void finish_row_of(int head, const Finish *f, ptrdiff_t row, ptrdiff_t last, bool is_short) {

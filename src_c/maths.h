@@ -51,12 +51,15 @@ INLINE vec hyperbolic_tangent(vec z) {
     return multiply_add(e.even, below, odd * above) / multiply_add(e.even, above, odd * below);
 }
 
-/* For x of 1 or more: x = 2^n * m with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
+/* For x above zero: x = 2^n * m with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
 INLINE vec logarithm(vec x) {
     ivec n = ((ivec)x - (ivec)splat(0.7071067811865476)) >> MANTISSA_BITS;
-    vec m = (vec)((ivec)x - (n << MANTISSA_BITS));
-    vec s = (m - 1) / (m + 1), series = {0};
-    UNROLL for (int k = BY_DTYPE(19, 9); k > 0; k -= 2)
-        series = multiply_add(series, s * s, splat((real)2 / k));
+    vec m = (vec)((uvec)x - ((uvec)n << MANTISSA_BITS));
+    vec s = (m - 1) / (m + 1), square = s * s, even = {0}, odd = {0}; /* two short chains */
+    UNROLL for (int k = BY_DTYPE(17, 9); k > 0; k -= 4) {
+        even = multiply_add(even, square * square, splat((real)2 / k));
+        odd = multiply_add(odd, square * square, splat((real)2 / (k + 2)));
+    }
+    vec series = multiply_add(odd, square, even);
     return multiply_add((vec)(n + (ivec)splat(ROUNDER)) - ROUNDER, splat(LN2), s * series);
 }

@@ -8,6 +8,7 @@ allocates nothing, and can pause after any step without changing the result.
 
 import os
 import threading
+from time import perf_counter
 
 import numpy as np
 

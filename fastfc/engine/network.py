@@ -14,7 +14,7 @@ from .session import Session, State
 from .threads import thread_count
 
 STEPS_AT_ONCE = 8192  # a table of this many stays in cache
-WORK_FOR_A_THREAD = 1e8  # multiply-adds that repay starting one
+WORK_FOR_A_THREAD = 2e8  # multiply-adds that repay starting one
 WORK_AT_ONCE = 1e9  # multiply-adds in prediction between looks at Ctrl-C
 
 
@@ -150,7 +150,7 @@ class NativeSession(Session):
         work = self.network._work(self.X)
         # Threads meet several times in a step, so each needs a fair share of every step.
         useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 8) * work / 3e5)
-        return _loop.Crew(thread_count(self.threads, int(useful)))
+        return _loop.Crew(thread_count(self.threads, int(useful)), optional=self.threads == "auto")
 
     def _load(self, order: Array) -> None:
         self.trainer.load(order)

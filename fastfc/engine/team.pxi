@@ -2,14 +2,18 @@
 
 
 cdef class Crew:
-    """A team of `size` threads, the caller's included, for the length of a `with` block."""
+    """A team of `size` threads, the caller's included, for the length of a `with` block.
+
+    An `optional` team is used only while it proves faster than the caller alone.
+    """
 
     cdef Team *team
     cdef int size
+    cdef bint optional
     cdef list threads
 
-    def __cinit__(self, int size):
-        self.size, self.threads = size, []
+    def __cinit__(self, int size, bint optional=False):
+        self.size, self.optional, self.threads = size, optional and size > 1, []
         if size > 1:
             self.team = team_new(size)
             if self.team == NULL:
@@ -40,6 +44,24 @@ cdef class Crew:
     def _serve(self, int part):
         with nogil:
             team_serve(self.team, part)
+
+
+cdef struct Trial:
+    # Whether threads pay depends on how far apart their cores are, and on what else is running.
+    # The bits are the same either way, so each stretch is timed: [0] alone, and [1] as a team.
+    double pace[2]  # seconds a row
+    Py_ssize_t stretches
+
+
+cdef inline bint wants_team(Trial *trial) noexcept:
+    """Take the faster way, but now and then the other. The first two stretches are the team's."""
+    return (trial.pace[1] <= trial.pace[0] or trial.stretches <= 2) != (trial.stretches % 32 == 2)
+
+
+cdef inline void record(Trial *trial, bint team, double pace) noexcept:
+    """One slow stretch may be an accident, so bad news is believed gradually."""
+    trial.pace[team] = min(pace, 1.1 * trial.pace[team]) if trial.pace[team] else pace
+    trial.stretches += 1
 
 
 cdef inline Span share(Py_ssize_t count, Py_ssize_t unit, int part, int parts) noexcept nogil:

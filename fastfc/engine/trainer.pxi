@@ -1,7 +1,7 @@
 # The loop as Python sees it: owns the buffers, releases the GIL, and listens for Ctrl-C.
 
 cdef enum:
-    WORK_BETWEEN_SIGNALS = 1 << 28  # bytes of weights, times rows: some milliseconds
+    WORK_BETWEEN_SIGNALS = 1 << 27  # bytes of weights, times rows: about a millisecond
 
 
 cdef class Trainer:
@@ -12,6 +12,7 @@ cdef class Trainer:
     cdef cnp.ndarray parameters, order
     cdef list moments, alive
     cdef Py_ssize_t steps_before
+    cdef Trial trial
     cdef bint busy  # the loop has the buffers, or the network has them for good
 
     def __cinit__(
@@ -96,24 +97,33 @@ cdef class Trainer:
         run.rate, run.scale = <double *>&table[0, 0], <double *>&table[1, 0]
         run.penalty, run.keep = <double *>&table[2, 0], <double *>&table[3, 0]
         run.epsilon = <double *>&table[4, 0]
-        run.team = run.net.team = crew.team
         run.split_rows_from = max(6 * crew.size, 64 * SPREAD_FROM // self.shape.parameter_bytes)
         self.steps_before += run.step
         run.step, run.steps, run.loss = 0, table.shape[1], 0
-        cdef Py_ssize_t budget = max(1, WORK_BETWEEN_SIGNALS // self.shape.parameter_bytes)
-        cdef uint64_t mode
         try:
             self.busy = True
             while run.step < run.steps and isfinite(run.loss):
-                with nogil:
-                    mode = flush_subnormals()
-                    train(run, budget)
-                    restore_float_mode(mode)
+                self.stretch(crew)
                 PyErr_CheckSignals()
         finally:
-            run.team = run.net.team = NULL
             self.busy = False
         return run.loss
+
+    cdef stretch(self, Crew crew):
+        cdef Run *run = &self.run
+        cdef Py_ssize_t first = run.position
+        cdef Py_ssize_t budget = max(1, WORK_BETWEEN_SIGNALS // self.shape.parameter_bytes)
+        cdef bint team = not crew.optional or wants_team(&self.trial)
+        cdef double began = perf_counter()
+        cdef uint64_t mode
+        with nogil:
+            run.team = run.net.team = crew.team if team else NULL
+            mode = flush_subnormals()
+            train(run, budget)
+            restore_float_mode(mode)
+            run.team = run.net.team = NULL
+        if crew.optional:
+            record(&self.trial, team, (perf_counter() - began) / (run.position - first))
 
     cdef Py_ssize_t steps_left(self) noexcept:
         cdef Run *run = &self.run
