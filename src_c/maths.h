@@ -11,6 +11,16 @@ typedef struct {
     vec power, even, odd, r;
 } Exponential;
 
+/* From s = r^2. Without its first term of 1, it keeps the digits that adding 1 rounds away. */
+INLINE vec even_part(vec s, real first) {
+#if REAL_BYTES == 8
+    return multiply_add(multiply_add(s, splat(1.0 / 665280), splat(1.0 / 792)), s * s,
+                        multiply_add(s, splat(5.0 / 44), splat(first)));
+#else
+    return multiply_add(s, splat(1.0f / 10), splat(first));
+#endif
+}
+
 INLINE Exponential split_exponential(vec x) {
     /* At these bounds the power's bits spell zero and infinity. */
     x = at_most(at_least(x, splat(-EXPONENT_BIAS * LN2)), splat((EXPONENT_BIAS + 1) * LN2));
@@ -21,14 +31,11 @@ INLINE Exponential split_exponential(vec x) {
     r = multiply_add(n, splat(BY_DTYPE(-0x1.a39ef35793c76p-33, -0x1.7f7d1cp-20f)), r);
     vec s = r * r;
 #if REAL_BYTES == 8
-    vec even = multiply_add(multiply_add(s, splat(1.0 / 665280), splat(1.0 / 792)), s * s,
-                            multiply_add(s, splat(5.0 / 44), splat(1)));
     vec odd = multiply_add(multiply_add(s, splat(1.0 / 15840), splat(1.0 / 66)), s, splat(0.5));
 #else
-    vec even = multiply_add(s, splat(1.0f / 10), splat(1));
     vec odd = multiply_add(s, splat(1.0f / 120), splat(0.5));
 #endif
-    return (Exponential){(vec)((ivec)biased << MANTISSA_BITS), even, odd, r};
+    return (Exponential){(vec)((ivec)biased << MANTISSA_BITS), even_part(s, 1), odd, r};
 }
 
 INLINE vec numerator(Exponential e) { return multiply_add(e.r, e.odd, e.even); }
@@ -47,8 +54,9 @@ INLINE vec sigmoid(vec z) {
 INLINE vec hyperbolic_tangent(vec z) {
     Exponential e = split_exponential(at_most(z + z, splat(80)));
     /* (e^2z - 1) / (e^2z + 1), arranged so that nothing cancels near zero. */
-    vec odd = e.r * e.odd, below = e.power - 1, above = e.power + 1;
-    return multiply_add(e.even, below, odd * above) / multiply_add(e.even, above, odd * below);
+    vec odd = e.r * e.odd, below = e.power - 1, above = e.power + 1, rest = even_part(e.r * e.r, 0);
+    vec top = below + multiply_add(rest, below, odd * above);
+    return top / (above + multiply_add(rest, above, odd * below));
 }
 
 /* For x above zero: x = 2^n * m with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
