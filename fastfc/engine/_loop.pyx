@@ -32,6 +32,7 @@ include "screens.pxi"
 include "team.pxi"
 include "layers.pxi"
 include "inference.pxi"
+include "pace.pxi"
 include "trainer.pxi"
 
 
@@ -191,7 +192,7 @@ cdef void accumulate(Run *run, Layer layer, Span rows) noexcept nogil:
     layer.weights = moved(layer.weights, net.rule.parameters, run.sums)
     layer.bias = moved(layer.bias, net.rule.parameters, run.sums)
     net.rule = Rule(0, False, 0, 0, -1, 0, 0, 1, run.sums, NULL, NULL, NULL)  # SGD at rate -1 adds
-    spread(add_gradient if layer.nonzeros else descend_weights, net, &layer, rows, even_cut(&layer))
+    spread(add_gradient if layer.nonzeros else descend_weights, net, &layer, rows, EITHER_WAY)
     net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)
     net.rule = rule
 
@@ -199,6 +200,6 @@ cdef void accumulate(Run *run, Layer layer, Span rows) noexcept nogil:
 cdef inline void apply_rule(Run *run, Layer *layer, Span rows) noexcept nogil:
     cdef Net *net = &run.net
     net.rule.keep, net.rule.penalty = run.keep[run.step], run.penalty[run.step]
-    spread(descend_weights, net, layer, rows, even_cut(layer))
+    spread(descend_weights, net, layer, rows, EITHER_WAY)
     net.rule.keep, net.rule.penalty = 1, 0
     net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)

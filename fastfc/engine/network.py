@@ -149,7 +149,7 @@ class NativeSession(Session):
         rows = min(self.options.batch_size, len(self.Y))
         work = self.network._work(self.X)
         # Threads meet several times in a step, so each needs a fair share of every step.
-        useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 8) * work / 3e5)
+        useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 24) * work / 1e6)
         return _loop.Crew(thread_count(self.threads, int(useful)), optional=self.threads == "auto")
 
     def _load(self, order: Array) -> None:

@@ -46,24 +46,6 @@ cdef class Crew:
             team_serve(self.team, part)
 
 
-cdef struct Trial:
-    # Whether threads pay depends on how far apart their cores are, and on what else is running.
-    # The bits are the same either way, so each stretch is timed: [0] alone, and [1] as a team.
-    double pace[2]  # seconds a row
-    Py_ssize_t stretches
-
-
-cdef inline bint wants_team(Trial *trial) noexcept:
-    """Take the faster way, but now and then the other. The first two stretches are the team's."""
-    return (trial.pace[1] <= trial.pace[0] or trial.stretches <= 2) != (trial.stretches % 32 == 2)
-
-
-cdef inline void record(Trial *trial, bint team, double pace) noexcept:
-    """One slow stretch may be an accident, so bad news is believed gradually."""
-    trial.pace[team] = min(pace, 1.1 * trial.pace[team]) if trial.pace[team] else pace
-    trial.stretches += 1
-
-
 cdef inline Span share(Py_ssize_t count, Py_ssize_t unit, int part, int parts) noexcept nogil:
     """One of `parts` nearly equal pieces of `count` things, cut at multiples of `unit`."""
     cdef Py_ssize_t first = min(count, (count * part // parts + unit // 2) // unit * unit)
@@ -79,6 +61,7 @@ ctypedef void (*Operation)(Net *net, Layer *layer, Span rows) noexcept nogil
 cdef enum Cut:
     BY_OUTPUTS
     BY_INPUTS
+    EITHER_WAY
 
 cdef struct Job:
     Operation operation
@@ -111,8 +94,11 @@ cdef void run_piece(void *context, int part, int parts) noexcept nogil:
     cdef Py_ssize_t item = job.net.kernels.item_bytes
     cdef Py_ssize_t strip = job.net.kernels.strip_columns, panel = PANEL_BYTES // item
     cdef Py_ssize_t unit = max(strip, panel) if piece.strips.rows else panel
+    cdef bint by_outputs = job.cut == BY_OUTPUTS
     cdef Span span
-    if job.cut == BY_OUTPUTS:
+    if job.cut == EITHER_WAY:  # inputs can be cut finely, and outputs only between panels
+        by_outputs = is_wide(&piece, item, parts) or piece.output.columns >= 8 * piece.input.columns
+    if by_outputs:
         span = share(piece.output.columns, unit, part, parts)
         piece.strips.data = row_of(&piece.strips, span.first // strip)
         piece.output = some_columns(piece.output, span, item)
@@ -123,7 +109,7 @@ cdef void run_piece(void *context, int part, int parts) noexcept nogil:
         piece.flipped = some_columns(piece.flipped, span, item)
         piece.input = some_columns(piece.input, span, item)
         piece.input_delta = some_columns(piece.input_delta, span, item)
-    if (job.cut == BY_OUTPUTS) != piece.transposed:
+    if by_outputs != piece.transposed:
         piece.weights = some_columns(piece.weights, span, item)
     else:
         piece.weights = some_rows(piece.weights, span)
@@ -131,6 +117,6 @@ cdef void run_piece(void *context, int part, int parts) noexcept nogil:
         job.operation(job.net, &piece, Span(job.first, job.count))
 
 
-cdef inline Cut even_cut(Layer *layer) noexcept nogil:
-    """Inputs can be cut finely, and outputs only between panels."""
-    return BY_INPUTS if 8 * layer.input.columns > layer.output.columns else BY_OUTPUTS
+cdef inline bint is_wide(Layer *layer, Py_ssize_t item_bytes, int parts) noexcept nogil:
+    """Tell whether each thread can keep columns of its own, in its cache, from step to step."""
+    return layer.output.columns * item_bytes >= 2 * PANEL_BYTES * parts

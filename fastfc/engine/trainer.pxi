@@ -1,8 +1,5 @@
 # The loop as Python sees it: owns the buffers, releases the GIL, and listens for Ctrl-C.
 
-cdef enum:
-    WORK_BETWEEN_SIGNALS = 1 << 27  # bytes of weights, times rows: about a millisecond
-
 
 cdef class Trainer:
     """Trains copies of the parameters and moments on the rows X and the targets Y."""
@@ -12,7 +9,7 @@ cdef class Trainer:
     cdef cnp.ndarray parameters, order
     cdef list moments, alive
     cdef Py_ssize_t steps_before
-    cdef Trial trial
+    cdef Pace pace
     cdef bint busy  # the loop has the buffers, or the network has them for good
 
     def __cinit__(
@@ -98,32 +95,33 @@ cdef class Trainer:
         run.penalty, run.keep = <double *>&table[2, 0], <double *>&table[3, 0]
         run.epsilon = <double *>&table[4, 0]
         run.split_rows_from = max(6 * crew.size, 64 * SPREAD_FROM // self.shape.parameter_bytes)
+        if is_wide(run.net.layers, self.shape.kernels.item_bytes, crew.size):
+            run.split_rows_from = max(run.split_rows_from, 200)  # weights would cross cores
         self.steps_before += run.step
         run.step, run.steps, run.loss = 0, table.shape[1], 0
         try:
             self.busy = True
             while run.step < run.steps and isfinite(run.loss):
-                self.stretch(crew)
+                self.train_a_stretch(crew)
                 PyErr_CheckSignals()
         finally:
             self.busy = False
         return run.loss
 
-    cdef stretch(self, Crew crew):
+    cdef train_a_stretch(self, Crew crew):
         cdef Run *run = &self.run
         cdef Py_ssize_t first = run.position
-        cdef Py_ssize_t budget = max(1, WORK_BETWEEN_SIGNALS // self.shape.parameter_bytes)
-        cdef bint team = not crew.optional or wants_team(&self.trial)
+        cdef Py_ssize_t row_bytes = self.shape.parameter_bytes
+        cdef Stretch stretch = next_stretch(&self.pace, crew, row_bytes, run.net.capacity)
         cdef double began = perf_counter()
         cdef uint64_t mode
         with nogil:
-            run.team = run.net.team = crew.team if team else NULL
+            run.team = run.net.team = crew.team if stretch.team else NULL
             mode = flush_subnormals()
-            train(run, budget)
+            train(run, stretch.rows)
             restore_float_mode(mode)
             run.team = run.net.team = NULL
-        if crew.optional:
-            record(&self.trial, team, (perf_counter() - began) / (run.position - first))
+        record(&self.pace, stretch, (perf_counter() - began) / (run.position - first))
 
     cdef Py_ssize_t steps_left(self) noexcept:
         cdef Run *run = &self.run
