@@ -224,11 +224,13 @@ INLINE void exchange(vec *a, vec *b, int bit) {
 
 /* In each lane, the total of x[lane % count], where count is a power of two. Overwrites x. */
 INLINE vec sum_each(vec *x, int count) {
-    UNROLL for (int level = 0; level < 4; level++)
-        UNROLL for (int i = 0; i < count >> (level + 1); i++) {
+    UNROLL for (int level = 0; level < 4; level++) {
+        int pairs = count >> (level + 1);
+        UNROLL for (int i = 0; i < pairs; i++) {
             exchange(&x[2 * i], &x[2 * i + 1], 1 << level);
             x[i] = x[2 * i] + x[2 * i + 1];
         }
+    }
     return sum_lanes(x[0], count);
 }
 
