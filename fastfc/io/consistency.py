@@ -87,6 +87,7 @@ def _check_encoding(encoding: Encoding) -> None:
         "a sparse encoding has more than numbers",
     )
     checks.number("encoding.limit", encoding.limit, positive=True)
+    checks.number("encoding.gain", encoding.gain, positive=True)
     checks.number("encoding.energy", encoding.energy)
     _ = encoding._encoder  # building the native encoder checks every index that it will follow
 

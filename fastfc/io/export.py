@@ -15,6 +15,7 @@ import numpy as np
 from fastfc.engine.base import BaseNetwork
 from fastfc.fitting.members import TINY
 from fastfc.model import Model
+from fastfc.tables._encode import AXES
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.targets import Target
 
@@ -61,7 +62,7 @@ def _check_size(model: Model | BaseNetwork) -> None:
     networks = model.networks if isinstance(model, Model) else [model]
     parameters = len(networks) * sum((a + 1) * b for a, b in pairwise(networks[0].sizes))
     size = parameters * networks[0].dtype.itemsize
-    size += 40 * model.encoding.width if isinstance(model, Model) else 0
+    size += 168 * model.encoding.width if isinstance(model, Model) else 0
     if size > MAX_BYTES:
         raise ValueError(f"the model needs {size:,} bytes, over ONNX's limit of {MAX_BYTES:,}")
 
@@ -84,7 +85,7 @@ def _encode(g: Graph, encoding: Encoding) -> Value:
     start = encoding.width - sum(map(len, encoding.levels))
     if start:
         numbers = _encode_numbers(g, encoding, _with_phases(g, encoding, plain))
-        blocks.append(g.op("Sub", numbers, encoding.offset[:start]))
+        blocks.append(_damp(g, encoding, g.op("Sub", numbers, encoding.offset[:start])))
     if start < encoding.width:
         blocks.append(_encode_categories(g, encoding.levels, texts, encoding.offset[start:]))
     return g.join(blocks)
@@ -111,6 +112,13 @@ def _encode_numbers(g: Graph, encoding: Encoding, x: Value) -> Value:
     if len(encoding.flag_column):
         blocks.append(g.cast(g.columns(missing, encoding.flag_column), np.float64))
     return g.join(blocks)
+
+
+def _damp(g: Graph, encoding: Encoding, v: Value) -> Value:
+    if len(encoding.axes):
+        axes = encoding.axes.reshape(AXES, -1)
+        v = g.op("Sub", v, g.op("MatMul", g.op("MatMul", v, axes.T), axes))
+    return g.op("Mul", v, np.full(encoding.width - sum(map(len, encoding.levels)), encoding.gain))
 
 
 def _shift(g: Graph, x: Value, by: np.ndarray) -> Value:

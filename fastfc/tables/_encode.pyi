@@ -4,6 +4,8 @@ import numpy as np
 
 from fastfc.tables.encoding import Encoding
 
+AXES: int
+
 def factorize(values: np.ndarray) -> tuple[list[Any], np.ndarray]: ...
 
 class Encoder:

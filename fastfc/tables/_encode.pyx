@@ -5,6 +5,10 @@ from libc.stdlib cimport free, malloc
 
 import numpy as np
 
+
+cpdef enum:
+    AXES = 8  # a constant, so that the loops over them unroll
+
 ctypedef fused raw_t:
     unsigned char
     float
@@ -38,8 +42,9 @@ cdef class Encoder:
 
     cdef const double[::1] center, scale, fill, bin_start, bin_slope, offset
     cdef const Py_ssize_t[::1] bin_column, flag_column, level_counts
-    cdef double limit
-    cdef Py_ssize_t numbers, width
+    cdef const double[:, ::1] axes, axes_by_input
+    cdef double limit, gain
+    cdef Py_ssize_t numbers, mixed, width
 
     def __init__(self, encoding):
         self.center, self.scale, self.fill = encoding.center, encoding.scale, encoding.fill
@@ -50,13 +55,17 @@ cdef class Encoder:
         self.offset, self.limit = encoding.offset, encoding.limit
         self.numbers, self.width = len(self.center), len(self.offset)
         sources = np.concatenate([self.bin_column, self.flag_column])
+        self.mixed, self.gain = self.numbers + len(sources), encoding.gain
         if not (
             len(self.scale) == len(self.fill) == self.numbers
             and len(self.bin_start) == len(self.bin_slope) == len(self.bin_column)
-            and self.width == self.numbers + len(sources) + np.sum(self.level_counts)
+            and self.width == self.mixed + np.sum(self.level_counts)
+            and len(encoding.axes) in (0, AXES * self.mixed)
             and np.all((sources >= 0) & (sources < self.numbers))
         ):
             raise ValueError("the arrays of the encoding do not fit together")
+        axes = encoding.axes.reshape(AXES, -1)
+        self.axes, self.axes_by_input = axes, np.ascontiguousarray(axes.T)
 
     def encode(self, values, dtype):
         """Encode C-contiguous prepared rows of bytes, float32 or float64."""
@@ -86,13 +95,16 @@ cdef int encode_as(Encoder encoder, values, real_t[:, ::1] out) except -1:
 
 cdef int encode_rows(Encoder encoder, const raw_t[:, ::1] values, real_t[:, ::1] out) except -1:
     cdef Py_ssize_t i
-    cdef double* standard = <double*> malloc((encoder.numbers + 1) * sizeof(double))
+    cdef double* standard = <double*> malloc((encoder.numbers + encoder.mixed + 1) * sizeof(double))
     if standard == NULL:
         raise MemoryError
+    cdef double* inputs = standard + encoder.numbers
     with nogil:
         for i in range(values.shape[0]):
-            encode_numbers(encoder, &values[i, 0], standard, &out[i, 0])
-            encode_extras(encoder, &values[i, 0], standard, &out[i, 0])
+            encode_numbers(encoder, &values[i, 0], standard, inputs)
+            encode_extras(encoder, &values[i, 0], standard, inputs)
+            damp(encoder, inputs, &out[i, 0])
+            encode_categories(encoder, &values[i, 0], &out[i, 0])
     free(standard)
     return 0
 
@@ -103,7 +115,7 @@ cdef inline double clamp(double value, double low, double high) noexcept nogil:
 
 
 cdef void encode_numbers(
-    Encoder encoder, const raw_t* row, double* standard, real_t* out
+    Encoder encoder, const raw_t* row, double* standard, double* inputs
 ) noexcept nogil:
     # Local pointers and separate loops let the compiler vectorise each one.
     cdef const double* center = &encoder.center[0]
@@ -116,24 +128,55 @@ cdef void encode_numbers(
         value, other = row[j], fill[j]
         standard[j] = ((value if value == value else other) - center[j]) * scale[j]
     for j in range(count):
-        out[j] = <real_t> (clamp(standard[j], -limit, limit) - offset[j])
+        inputs[j] = clamp(standard[j], -limit, limit) - offset[j]
 
 
 cdef void encode_extras(
-    Encoder encoder, const raw_t* row, const double* standard, real_t* out
+    Encoder encoder, const raw_t* row, const double* standard, double* inputs
 ) noexcept nogil:
     cdef const double* offset = &encoder.offset[0]
-    cdef Py_ssize_t j, level, count, at = encoder.numbers
+    cdef const double* start = &encoder.bin_start[0]
+    cdef const double* slope = &encoder.bin_slope[0]
+    cdef Py_ssize_t j, at = encoder.numbers, bins = encoder.bin_column.shape[0]
     cdef double value
-    cdef bint known
-    for j in range(encoder.bin_column.shape[0]):
-        value = (standard[encoder.bin_column[j]] - encoder.bin_start[j]) * encoder.bin_slope[j]
-        out[at] = <real_t> (clamp(value, 0, 1) - offset[at])
-        at += 1
+    for j in range(bins):
+        inputs[at + j] = standard[encoder.bin_column[j]]
+    for j in range(bins):
+        inputs[at + j] = clamp((inputs[at + j] - start[j]) * slope[j], 0, 1) - offset[at + j]
+    at += bins
     for j in range(encoder.flag_column.shape[0]):
         value = row[encoder.flag_column[j]]
-        out[at] = <real_t> ((value != value) - offset[at])
-        at += 1
+        inputs[at + j] = (value != value) - offset[at + j]
+
+
+cdef void damp(Encoder encoder, const double* inputs, real_t* out) noexcept nogil:
+    """out = gain * (inputs - inputs axes^T axes)"""
+    cdef const double* by_input = &encoder.axes_by_input[0, 0]
+    cdef const double* axes = &encoder.axes[0, 0]
+    cdef double along[AXES]
+    cdef double value, gain = encoder.gain
+    cdef Py_ssize_t j, k, count = encoder.mixed
+    if encoder.axes.shape[1] == 0:
+        for j in range(count):
+            out[j] = <real_t> (gain * inputs[j])
+        return
+    for k in range(AXES):
+        along[k] = 0
+    for j in range(count):
+        for k in range(AXES):
+            along[k] += inputs[j] * by_input[j * AXES + k]
+    for j in range(count):
+        value = inputs[j]
+        for k in range(AXES):
+            value -= along[k] * axes[k * count + j]
+        out[j] = <real_t> (gain * value)
+
+
+cdef void encode_categories(Encoder encoder, const raw_t* row, real_t* out) noexcept nogil:
+    cdef const double* offset = &encoder.offset[0]
+    cdef Py_ssize_t j, level, count, at = encoder.mixed
+    cdef double value
+    cdef bint known
     for j in range(encoder.level_counts.shape[0]):
         value, count = row[encoder.numbers + j], encoder.level_counts[j]
         known = 0 <= value < count

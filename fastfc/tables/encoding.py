@@ -31,6 +31,9 @@ class Encoding:
     3. flags: 1 where `x[flag_column]` is missing;
     4. each category, one-hot. An unknown one gives zeros, with no offset taken off.
 
+    The first three blocks, `v`, then become `gain * (v - v A^T A)`. `A` is `axes` cut into
+    eight rows: the directions in which `v` varies most, or nothing.
+
     A `sparse` encoding has the first block alone, with zeros for `center` and `offset`.
     `energy` is the mean squared norm of an encoded row.
     """
@@ -49,6 +52,8 @@ class Encoding:
     bin_slope: np.ndarray
     flag_column: np.ndarray
     offset: np.ndarray
+    axes: np.ndarray
+    gain: float
     energy: float
     sparse: bool
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastfc.tables._encode import AXES
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.summary import DenseSummary, SparseSummary, Summary
 
@@ -13,6 +14,7 @@ _TAIL = 0.005  # the share of each tail that does not count toward a column's sc
 _WILD = 10  # a value this many spans beyond the tails is in the wrong unit
 _LIMIT, _SPARSE_LIMIT, _LINEAR_LIMIT = 4.0, 10.0, 1e15
 _BINS, _ROWS_PER_BIN, _ALL_BINS = 16, 25, 256
+_CALM, _DAMPING = 0.3, 0.35
 _LEVELS, _ALL_LEVELS = 1024, 4096
 _PERIODS = 86400 * np.array([1, 7, 365.2425])
 
@@ -34,7 +36,7 @@ def learn_encoding(summary: Summary, linear: bool = False) -> Encoding:
     missing = summary.missing[plain]
     encoding.flag_column = np.flatnonzero((missing > 0) & (missing < summary.rows))
     shares = _choose_levels(encoding, summary)
-    return _centered(encoding, numbers, shares)
+    return _finish(encoding, numbers, shares, linear)
 
 
 def _blank(names: list[str] | None, kinds: list[str]) -> Encoding:
@@ -43,7 +45,7 @@ def _blank(names: list[str] | None, kinds: list[str]) -> Encoding:
         names, kinds, levels=[], phase_column=no_columns, phase_period=none,
         center=none, scale=none, fill=none, limit=_LIMIT,
         bin_column=no_columns, bin_start=none, bin_slope=none,
-        flag_column=no_columns, offset=none, energy=0.0, sparse=False,
+        flag_column=no_columns, offset=none, axes=none, gain=1.0, energy=0.0, sparse=False,
     )  # fmt: skip
 
 
@@ -127,14 +129,46 @@ def _choose_levels(encoding: Encoding, summary: DenseSummary) -> np.ndarray:
     return np.array(shares)
 
 
-def _centered(encoding: Encoding, numbers: np.ndarray, shares: np.ndarray) -> Encoding:
-    """Set the offsets and the energy from the encoded sample."""
+def _finish(encoding: Encoding, numbers: np.ndarray, shares: np.ndarray, linear: bool) -> Encoding:
+    """Set the offsets, the axes and the energy from the encoded sample."""
     width = len(encoding.center) + len(encoding.bin_column) + len(encoding.flag_column)
     if width + len(shares) == 0:
         raise ValueError("X has nothing to learn from: no value occurs twice in its text columns")
     # A wild value must not drag the mean, even where the encoding leaves it unbounded.
     trial = replace(encoding, levels=[], offset=np.zeros(width), limit=min(encoding.limit, 50.0))
     inputs = trial.encode(numbers[:: len(numbers) // 4096 + 1], np.float64)
-    offset = np.concatenate([inputs.mean(axis=0), shares])
-    energy = inputs.var(axis=0).sum() + (shares * (1 - shares)).sum()
-    return replace(encoding, offset=offset, energy=float(energy))
+    mean = inputs.mean(axis=0)
+    inputs -= mean
+    energy = float(np.vdot(inputs, inputs)) / len(inputs)
+    if energy and not linear:
+        encoding.axes, encoding.gain = _damping(inputs, energy)
+    encoding.offset = np.concatenate([mean, shares])
+    encoding.energy = energy + float(shares @ (1 - shares))
+    return encoding
+
+
+def _damping(inputs: np.ndarray, energy: float) -> tuple[np.ndarray, float]:
+    """Return the axes that shrink the strongest directions, and the gain that keeps the energy.
+
+    SGD learns each direction at a pace set by its variance. Correlated columns and their bins
+    put most of it into a few, and the rest are barely learnt and are drowned by dropout.
+    """
+    variances, directions = _principal(inputs[:: len(inputs) // 2048 + 1], AXES + 1)
+    calm = max(variances[AXES], _CALM)
+    kept = (calm / np.maximum(variances[:AXES], calm)) ** _DAMPING
+    axes = directions[:AXES] * np.sqrt(1 - kept)[:, None]
+    lost = ((inputs @ directions[:AXES].T) ** 2).mean(axis=0) @ (1 - kept**2)
+    return axes.ravel(), float(energy / (energy - lost)) ** 0.5
+
+
+def _principal(inputs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest variances and their directions, by subspace iteration; zeros fill up."""
+    basis = np.random.default_rng(0).normal(size=(inputs.shape[1], 2 * count))
+    for _ in range(2):
+        basis = np.linalg.qr(inputs.T @ (inputs @ basis))[0]
+    along = inputs @ basis
+    found, turn = np.linalg.eigh(along.T @ along / len(along))
+    variances, directions = np.zeros(count), np.zeros((count, len(basis)))
+    variances[: len(found)] = found[::-1][:count]
+    directions[: len(found)] = (basis @ turn).T[::-1][:count]
+    return variances, directions * inputs.any(axis=0)  # an unused input stays exactly zero

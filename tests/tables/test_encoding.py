@@ -30,6 +30,8 @@ def as_documented(e, prepared):
     inputs = np.hstack([u.clip(-e.limit, e.limit), bins, np.isnan(x[:, e.flag_column]), *hot])
     inputs -= e.offset
     inputs[codes[:, 0] < 0, -hot[0].shape[1] :] = 0
+    v, axes = inputs[:, : -hot[0].shape[1]], e.axes.reshape(8, -1)
+    v[:] = e.gain * (v if not axes.size else v - v @ axes.T @ axes)
     return inputs
 
 
@@ -51,6 +53,14 @@ def test_training_rows_are_centred_and_have_the_stated_energy():
     encoded = encoding.encode(encoding.read(columns(2000)), float)
     np.testing.assert_allclose(encoded.mean(axis=0), 0, atol=1e-12)
     assert (encoded**2).sum(axis=1).mean() == pytest.approx(encoding.energy)
+
+
+def test_the_strongest_directions_are_damped():
+    random = np.random.default_rng(0)
+    X = 10 * random.normal(size=(300, 1)) + random.normal(size=(300, 30))
+    encodings = (learn_encoding(summarize(read_table(X)), linear) for linear in (True, False))
+    plain, damped = (np.linalg.svdvals(e.encode(X, float)) for e in encodings)
+    assert damped[0] / damped[1] < plain[0] / plain[1] / 4
 
 
 def test_merged_parts_give_the_encoding_of_the_whole():
