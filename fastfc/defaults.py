@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from fastfc.engine import checks
-from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS, Options, head
+from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS, SCHEDULES, Options, head
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.targets import TASKS, Target
 
@@ -81,7 +81,7 @@ _CHOICES = {
     "loss": ("auto", *dict.fromkeys(loss for _, loss in HEADS)),
     "multiclass": MULTICLASS,
     "optimizer": OPTIMIZERS,
-    "schedule": ("auto", "constant", "linear", "cosine"),
+    "schedule": ("auto", *SCHEDULES),
     "engine": ("native", "reference"),
 }
 
@@ -137,18 +137,23 @@ def _with_head(recipe: Recipe, target: Target) -> Recipe:
 
 def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
     regression = recipe.task == "regression"
+    # With few rows, errors come from chance, which several narrow networks average away. With
+    # many they come from bias, which needs width.
+    few, columns = rows < 6000, len(encoding.kinds)
+    members = 3 if few else 2 if rows * encoding.width < 2e7 else 1
     recipe = _fill(
         recipe,
-        hidden=(128, 64),
-        ensemble=1,
+        hidden=(64, 32) if few else (128, 64),
+        ensemble=members if recipe.hidden == "auto" and recipe.multiclass == "joint" else 1,
         schedule="linear",
-        l2=1e-4,
-        clip=6.0,
-        dropout=0.05,
+        l2=min(1.5 / rows, 0.005),
+        clip=9.0,
+        # Among many columns, others can stand in for one that is dropped.
+        dropout=round(min(0.02 + 0.012 * columns**0.6, 0.15), 3) if few else 0.04,
         label_smoothing=0.0 if regression else 0.02,
     )
     # A step moves a unit by the rate times the energy of its inputs, and depth compounds it.
-    rate = 0.05 * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
+    rate = 0.055 * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
     if recipe.activation == "sigmoid" and not regression:
         rate *= 2
     if recipe.activation == "identity":
@@ -157,7 +162,7 @@ def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> R
         rate *= 4
     return _fill(
         recipe,
-        epochs=_epochs(recipe, rows, encoding.width * recipe.hidden[0], 40, 2000),
+        epochs=_epochs(recipe, rows, encoding.width * recipe.hidden[0], 30, 2000),
         learning_rate=_rate(recipe, rate, ceiling=(4 if regression else 15) * rate, adam=1.5e-3),
     )
 
@@ -194,12 +199,12 @@ def _saturates(recipe: Recipe) -> bool:
 
 
 def _epochs(recipe: Recipe, rows: int, weights: int, most: int, updates: int) -> int:
-    """Visit half a million rows, in 8 to `most` epochs.
+    """Visit 400,000 rows, in 8 to `most` epochs.
 
     Few rows or large batches go on for more: 500 updates, and up to `updates` if they are cheap.
     """
     needed = max(min(2e9 / (weights * recipe.batch_size), updates), 500)
-    return round(max(min(500_000 / rows, most), 8, needed / -(-rows // recipe.batch_size)))
+    return round(max(min(400_000 / rows, most), 8, needed / -(-rows // recipe.batch_size)))
 
 
 def _rate(recipe: Recipe, single: float, ceiling: float, adam: float) -> float:

@@ -69,7 +69,8 @@ def _initialize(network: BaseNetwork) -> None:
             layer *= 4
             bias -= layer.sum(axis=0) / 2
     elif network.activation not in ("identity", "tanh"):
-        for layer in weights[2:-1]:
+        weights[0] *= 2  # most inputs are bins and levels, which vary little
+        for layer in weights[1:-1]:
             layer *= 2**0.5
     network.set_parameters(weights, biases)
 
