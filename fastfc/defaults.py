@@ -154,6 +154,7 @@ def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> R
     )
     # A step moves a unit by the rate times the energy of its inputs, and depth compounds it.
     rate = 0.055 * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
+    rate *= min((100 / (encoding.energy + 1)) ** 0.5, 1)
     if recipe.activation == "sigmoid" and not regression:
         rate *= 2
     if recipe.activation == "identity":
@@ -199,12 +200,12 @@ def _saturates(recipe: Recipe) -> bool:
 
 
 def _epochs(recipe: Recipe, rows: int, weights: int, most: int, updates: int) -> int:
-    """Visit 400,000 rows, in 8 to `most` epochs.
+    """Visit 380,000 rows, in 6 to `most` epochs.
 
     Few rows or large batches go on for more: 500 updates, and up to `updates` if they are cheap.
     """
     needed = max(min(2e9 / (weights * recipe.batch_size), updates), 500)
-    return round(max(min(400_000 / rows, most), 8, needed / -(-rows // recipe.batch_size)))
+    return round(max(min(380_000 / rows, most), 6, needed / -(-rows // recipe.batch_size)))
 
 
 def _rate(recipe: Recipe, single: float, ceiling: float, adam: float) -> float:

@@ -171,7 +171,7 @@ def new_model(summary: DataSummary, recipe: Recipe, class_weight: Any = None) ->
     target = learn_target(summary.targets, task, recipe.loss, class_weight)
     encoding = learn_encoding(summary.inputs, linear=recipe.hidden == ())
     recipe = resolve(recipe, encoding, target, summary.targets.rows)
-    networks = new_networks(recipe, target, encoding.width)
+    networks = new_networks(recipe, target, encoding)
     return Model(encoding, target, recipe, networks, position=Position(summary.checksum))
 
 

@@ -16,7 +16,7 @@ from fastfc.fitting.feed import Window
 from fastfc.fitting.members import TINY, lessons
 from fastfc.tables.targets import Target
 
-CALIBRATION_ROWS, _CELLS = 1 << 18, 1 << 22  # enough rows have been seen once either is passed
+CALIBRATION_ROWS, _OUTPUTS, _INPUTS = 1 << 18, 1 << 22, 1 << 23
 
 
 def calibrate(
@@ -40,7 +40,7 @@ def calibrate(
                 X = window.X if rows is None else window.X[rows]
                 parts.append((network.predict(X, threads), Y[own], weights[own]))
         rows_seen += len(weights)
-        if rows_seen >= min(CALIBRATION_ROWS, _CELLS // (target.width * recipe.ensemble)):
+        if rows_seen >= _enough_rows(recipe, target, window):
             break
     for network, parts in zip(networks, seen, strict=True):
         if parts:
@@ -48,6 +48,14 @@ def calibrate(
             layers, biases = network.get_parameters()
             biases[-1] += _shift(network, outputs, Y, weights / weights.sum())
             network.set_parameters(layers, biases)
+
+
+def _enough_rows(recipe: Recipe, target: Target, window: Window) -> float:
+    """Wide rows are dear, so stop once even the rarest class has come up a thousand times."""
+    rows = min(CALIBRATION_ROWS, _OUTPUTS / (target.width * recipe.ensemble))
+    if target.task != "classification":
+        return rows
+    return min(rows, max(_INPUTS / window.X.shape[1], 1000 / max(target.mean.min(), TINY)))
 
 
 def _shift(network: BaseNetwork, outputs: np.ndarray, Y: np.ndarray, w: np.ndarray) -> np.ndarray:

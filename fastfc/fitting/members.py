@@ -19,6 +19,7 @@ from fastfc.defaults import Recipe
 from fastfc.engine.base import BaseNetwork
 from fastfc.engine.network import Network
 from fastfc.engine.options import MAX_PARAMETERS, layer_sizes
+from fastfc.tables.encoding import Encoding
 from fastfc.tables.table import Matrix
 from fastfc.tables.targets import Target
 
@@ -41,9 +42,9 @@ def member_sizes(recipe: Recipe, target: Target, inputs: int) -> tuple[int, ...]
     return layer_sizes((inputs, *recipe.hidden, outputs))
 
 
-def new_networks(recipe: Recipe, target: Target, inputs: int) -> list[BaseNetwork]:
+def new_networks(recipe: Recipe, target: Target, encoding: Encoding) -> list[BaseNetwork]:
     """Return the untrained members, or refuse quickly if there would be too many."""
-    sizes = member_sizes(recipe, target, inputs)
+    sizes = member_sizes(recipe, target, encoding.width)
     count = recipe.ensemble * head_count(recipe.multiclass, target.width)
     asked = f"multiclass={recipe.multiclass!r} with ensemble={recipe.ensemble} needs"
     if count > MAX_MEMBERS:
@@ -55,12 +56,12 @@ def new_networks(recipe: Recipe, target: Target, inputs: int) -> list[BaseNetwor
     shape = sizes, recipe.activation, recipe.output, recipe.loss, recipe.dtype
     networks: list[BaseNetwork] = [kind(*shape, seed, quantile=recipe.quantile) for seed in seeds]
     for network in networks:
-        _initialize(network)
+        _initialize(network, encoding.energy / encoding.width)
     return networks
 
 
-def _initialize(network: BaseNetwork) -> None:
-    """Rescale the starting weights, so that signals keep their size through any depth."""
+def _initialize(network: BaseNetwork, variance: float) -> None:
+    """Rescale the starting weights, so that inputs of this variance keep their size through any depth."""
     weights, biases = network.get_parameters()
     if len(weights) == 1:
         weights[0][:] = 0  # a column that tells nothing then keeps a coefficient of zero
@@ -69,7 +70,7 @@ def _initialize(network: BaseNetwork) -> None:
             layer *= 4
             bias -= layer.sum(axis=0) / 2
     elif network.activation not in ("identity", "tanh"):
-        weights[0] *= 2  # most inputs are bins and levels, which vary little
+        weights[0] /= max(variance, 0.25) ** 0.5
         for layer in weights[1:-1]:
             layer *= 2**0.5
     network.set_parameters(weights, biases)

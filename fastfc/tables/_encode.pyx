@@ -7,7 +7,20 @@ import numpy as np
 
 
 cpdef enum:
-    AXES = 8  # a constant, so that the loops over them unroll
+    AXES = 8  # `project` is written for this many
+
+cdef extern from *:
+    """
+    /* Compilers do not vectorise these eight sums well on their own. */
+    static inline void project(const double *x, const double *axes, ptrdiff_t n, double *out) {
+        typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+        pair sums[4] = {{0}};
+        for (ptrdiff_t j = 0; j < n; j++)
+            for (int k = 0; k < 4; k++) sums[k] += x[j] * ((const pair *)axes)[4 * j + k];
+        memcpy(out, sums, sizeof sums);
+    }
+    """
+    void project(const double* x, const double* axes, Py_ssize_t n, double* out) noexcept nogil
 
 ctypedef fused raw_t:
     unsigned char
@@ -160,11 +173,7 @@ cdef void damp(Encoder encoder, const double* inputs, real_t* out) noexcept nogi
         for j in range(count):
             out[j] = <real_t> (gain * inputs[j])
         return
-    for k in range(AXES):
-        along[k] = 0
-    for j in range(count):
-        for k in range(AXES):
-            along[k] += inputs[j] * by_input[j * AXES + k]
+    project(inputs, by_input, count, along)
     for j in range(count):
         value = inputs[j]
         for k in range(AXES):

@@ -91,9 +91,7 @@ def _choose_scales(
         values = (ordered - median) / span  # of size 1, so squares neither overflow nor vanish
         tails_in = values.clip((bottom - median) / span, (top - median) / span)
         values = np.where(np.abs(values) <= _WILD, values, tails_in) if linear else tails_in
-        present = np.count_nonzero(~np.isnan(values), axis=1)
-        mean = np.nansum(values, axis=1) / present
-        spread = np.sqrt(np.nansum((values - mean[:, None]) ** 2, axis=1) / present) * span[:, 0]
+        spread = values.std(axis=1, where=~np.isnan(values) | ~(span > 0)) * span[:, 0]
         # A column of nearly one value has no spread between its tails: use its whole range.
         whole = np.pad(high - low, (0, len(spread) - len(low)))
         spread = np.where(spread > 0, spread, whole)
