@@ -61,7 +61,7 @@ def new_networks(recipe: Recipe, target: Target, encoding: Encoding) -> list[Bas
 
 
 def _initialize(network: BaseNetwork, variance: float) -> None:
-    """Rescale the starting weights, so that inputs of this variance keep their size through any depth."""
+    """Rescale the starting weights, so that inputs of this variance keep their size."""
     weights, biases = network.get_parameters()
     if len(weights) == 1:
         weights[0][:] = 0  # a column that tells nothing then keeps a coefficient of zero
