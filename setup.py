@@ -23,7 +23,7 @@ if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
     ISAS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"]
 CHECKED = os.environ.get("FASTFC_CHECKED") == "1"  # Cython's bounds checks, and debug symbols
 if CHECKED:
-    FLAGS += ["-g1", "-O1"]  # with sanitizers, -O3 takes many minutes
+    FLAGS += ["-g1", "-Og"]  # -O3 with sanitizers takes many minutes
 
 
 class BuildKernels(build_ext):
