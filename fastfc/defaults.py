@@ -130,8 +130,6 @@ def _with_head(recipe: Recipe, target: Target) -> Recipe:
     loss = "squared" if task == "regression" else "cross_entropy"
     recipe = _fill(replace(recipe, task=task), output=outputs[0], loss=loss)
     head(checks.choice(f"for {task}, output", recipe.output, outputs), recipe.loss)
-    if recipe.quantile != 0.5 and recipe.loss != "quantile":
-        raise ValueError(f"quantile needs loss='quantile', not {recipe.loss!r}")
     return recipe
 
 

@@ -70,7 +70,7 @@ typedef struct {
     void (*finish)(const Finish *f, Span rows);
     void (*finish_row)(const Finish *f, ptrdiff_t row); /* sooner done, but it rounds differently */
 
-    /* products.h, dots.h and rules.h */
+    /* products.h (over tiles.h, zeros.h and rules.h) and dots.h */
     void (*multiply)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add);
     void (*add_outer)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
     void (*dots)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);

@@ -78,7 +78,8 @@ static void strip_dots(const Matrix *strips, const char *delta, const Matrix *w,
         const vec *d = (const vec *)delta + first;
         const char *start = w->data + offset_of(first, w->panel_step);
         vec *to = vectors_of(strips, s);
-        if (only && only->index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, only->index, only->count)
+        const int32_t *index = only ? only->index : NULL;
+        if (index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, index, only->count)
         else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, NULL, w->rows)
     }
 }

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import fastfc
 import fastfc.dask
-from fastfc.fitting import shards
+from fastfc.dask import shards
 
 RANDOM = np.random.default_rng(0)
 Y = np.repeat(np.arange(6), 1000)  # sorted by class

@@ -191,7 +191,8 @@ cdef void accumulate(Run *run, Layer layer, Span rows) noexcept nogil:
     cdef Rule rule = net.rule
     layer.weights = moved(layer.weights, net.rule.parameters, run.sums)
     layer.bias = moved(layer.bias, net.rule.parameters, run.sums)
-    net.rule = Rule(0, False, 0, 0, -1, 0, 0, 1, run.sums, NULL, NULL, NULL)  # SGD at rate -1 adds
+    net.rule.optimizer, net.rule.rate, net.rule.penalty, net.rule.keep = 0, -1, 0, 1  # SGD adds
+    net.rule.parameters, net.rule.sums = run.sums, NULL
     spread(add_gradient if layer.nonzeros else descend_weights, net, &layer, rows, EITHER_WAY)
     net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)
     net.rule = rule

@@ -118,7 +118,8 @@ cdef class Architecture:
         net.kernels, net.layers, net.last = self.kernels, layers, layers + self.count - 1
         net.activation, net.source, net.scale = self.activation, source[0], 1
         net.target = take_rows(arena, deltas, self.outputs)
-        net.finish = Finish(self.head, self.quantile, 1, 1, NULL, NULL, NULL, NULL, NULL)
+        net.finish.head, net.finish.quantile = self.head, self.quantile
+        net.finish.scale = net.finish.gain = 1
         net.finish.losses = <double *>take(arena, deltas * sizeof(double))
         for i in range(self.count):
             layer, stored = layers + i if layers else &spare, self.layer_in(i, parameters)

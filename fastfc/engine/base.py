@@ -80,6 +80,8 @@ class BaseNetwork(ABC):
             raise ValueError("output='softmax' needs two or more outputs in sizes; use 'sigmoid'")
         self.dtype = checks.float_type(dtype)
         self.quantile = checks.number("quantile", quantile, positive=True, below=1)
+        if self.quantile != 0.5 and self.loss != "quantile":
+            raise ValueError(f"quantile needs loss='quantile', not {self.loss!r}")
         self.history: dict[str, list[float]] = {}
         self._training = threading.Lock()
 
@@ -197,15 +199,16 @@ class BaseNetwork(ABC):
         sample_weight: ArrayLike | None = None,
         threads: int | str = "auto",
     ) -> dict[str, float]:
-        """Return the mean "loss" and, unless the output is identity, the "error" rate."""
+        """Return the mean "loss" and, unless the output is identity, the "error" rate.
+
+        If each row of Y sums to 1, the largest output wins. Otherwise each decides at 0.5.
+        """
         check_threads(threads)
         X, Y, weights = self._examples(X, Y, sample_weight)
         outputs, losses = self._infer(X, Y, threads)
         scores = {"loss": losses}
         if self.output != "identity":
-            one = self.sizes[-1] == 1
-            wrong = (outputs > 0.5) != (Y > 0.5) if one else outputs.argmax(1) != Y.argmax(1)
-            scores["error"] = wrong.ravel()
+            scores["error"] = _mistakes(outputs, Y)
         return {name: float(np.average(rows, weights=weights)) for name, rows in scores.items()}
 
     def gradients(self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None) -> Parameters:
@@ -354,6 +357,12 @@ class BaseNetwork(ABC):
         options: Options,
         threads: int | str,
     ) -> Session: ...
+
+
+def _mistakes(outputs: Array, Y: Array) -> Array:
+    if Y.shape[1] > 1 and abs(np.einsum("ij->i", Y) - 1).max() < 1e-3:
+        return outputs.argmax(1) != Y.argmax(1)
+    return np.mean((outputs > 0.5) != (Y > 0.5), axis=1)
 
 
 def mean_one(sample_weight: ArrayLike | None, rows: int) -> Array | None:

@@ -1,6 +1,7 @@
 """`Network` on the native loop."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class Network(BaseNetwork):  # noqa: D101
             self.quantile,
             self.dtype,
         )
+        self._dense_work = sum((fan_in + 30) * fan_out for fan_in, fan_out in pairwise(self.sizes))
 
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
@@ -52,9 +54,8 @@ class Network(BaseNetwork):  # noqa: D101
 
     def _work(self, X: Rows) -> float:
         """Return about how many multiply-adds one row's forward pass costs."""
-        work = self._state.parameters.size + 30.0 * sum(self.sizes[1:])
-        unread = self.sizes[0] - X.nnz / X.shape[0] if checks.is_sparse(X) else 0
-        return work - unread * self.sizes[1]
+        unread = 0 if isinstance(X, np.ndarray) else self.sizes[0] - X.nnz / X.shape[0]
+        return self._dense_work - unread * self.sizes[1]
 
     def _examples(
         self, X: Any, Y: Any, sample_weight: Any, prefix: str = ""
@@ -146,8 +147,7 @@ class NativeSession(Session):
         return loss
 
     def _crew(self, steps: int) -> _loop.Crew:
-        rows = min(self.options.batch_size, len(self.Y))
-        work = self.network._work(self.X)
+        rows, work = min(self.options.batch_size, len(self.Y)), self.network._work(self.X)
         # Threads meet several times in a step, so each needs a fair share of every step.
         useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 24) * work / 1e6)
         return _loop.Crew(thread_count(self.threads, int(useful)), optional=self.threads == "auto")

@@ -77,6 +77,8 @@ class Options:
         checks.flag("nesterov", self.nesterov)
         if self.nesterov and self.optimizer != "momentum":
             raise ValueError(f"nesterov needs optimizer='momentum', not {self.optimizer!r}")
+        if self.optimizer == "sgd" and self.momentum not in (0, 0.9):
+            raise ValueError("momentum needs optimizer='momentum': 'sgd' has none")
         if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
             raise TypeError(f"betas must be a pair of numbers, not {self.betas!r}")
         for beta in self.betas:

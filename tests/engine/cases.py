@@ -39,7 +39,7 @@ def random_network(rng):
         "activation": activation,
         "output": output,
         "loss": loss,
-        "quantile": 0.3,
+        "quantile": 0.3 if loss == "quantile" else 0.5,
     }
 
 

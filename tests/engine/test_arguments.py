@@ -284,3 +284,16 @@ def test_the_reference_has_the_same_interface_and_shares_no_arithmetic():
     assert interface(fastfc.Network) == interface(fastfc.reference.Network)
     assert not issubclass(fastfc.Network, fastfc.reference.Network)
     assert not issubclass(fastfc.reference.Network, fastfc.Network)
+
+
+def test_an_option_that_would_do_nothing_is_refused():
+    with pytest.raises(ValueError, match="momentum needs optimizer='momentum'"):
+        network().fit(X, Y, momentum=0.5)
+    with pytest.raises(ValueError, match="quantile needs loss='quantile'"):
+        network(quantile=0.9)
+
+
+def test_the_error_rate_of_several_labels_counts_each_label():
+    net = fastfc.Network((1, 2), parameters=([[[1, 2]]], [[0, 0]]))
+    assert net.evaluate([[1], [-1]], [[1, 1], [0, 1]])["error"] == 0.25
+    assert net.evaluate([[1], [-1]], [[0, 1], [1, 0]])["error"] == 0

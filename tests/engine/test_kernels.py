@@ -91,7 +91,8 @@ def test_decay_that_nearly_zeroes_the_weights_is_exact(dtype):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize(("output", "loss"), HEADS)
 def test_gradients_agree_with_finite_differences(activation, output, loss):
-    net = fastfc.Network((3, 5, 4, 2), activation, output, loss, seed=1, quantile=0.8)
+    level = 0.8 if loss == "quantile" else 0.5
+    net = fastfc.Network((3, 5, 4, 2), activation, output, loss, seed=1, quantile=level)
     X, Y = problem(net.sizes, 7, output, loss)
     weights, biases = net.get_parameters()
     biases = [bias + 0.1 for bias in biases]  # off the kink of a ReLU with no active input

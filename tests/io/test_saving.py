@@ -77,7 +77,8 @@ def test_files_between_epochs_change_nothing(through_file, kind, optimizer, dtyp
 @pytest.mark.parametrize(("output", "loss"), HEADS)
 def test_every_kind_of_network(through_file, output, loss):
     for activation in ACTIVATIONS:
-        network = fastfc.Network((3, 1, 2), activation, output, loss, quantile=0.3)
+        level = 0.3 if loss == "quantile" else 0.5
+        network = fastfc.Network((3, 1, 2), activation, output, loss, quantile=level)
         assert_same(through_file(network), network)
 
 
