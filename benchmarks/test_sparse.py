@@ -11,7 +11,10 @@ from benchmarks.tables import Table
 
 sparse = pytest.importorskip("scipy.sparse")
 
-TABLE = Table("sparse", "A linear model on 100,000 sparse columns, float64")
+TABLES = {
+    5: Table("sparse", "Five shuffled epochs on 100,000 sparse columns, float64"),
+    1: Table("sparse_in_order", "One epoch in order on 100,000 sparse columns, float64"),
+}
 RATE, L2 = 0.01, 1e-4
 
 
@@ -21,30 +24,30 @@ def data(rows, columns, nonzeros, classes):
     return X, rng.integers(classes, size=rows)
 
 
-def native(X, y, classes):
+def native(X, y, classes, epochs=1):
     """Several classes are one sigmoid each, which is scikit-learn's one-vs-rest."""
     Y = np.eye(classes)[y][:, 1 if classes == 2 else 0 :].copy()
     sizes = X.shape[1], Y.shape[1]
     network = fastfc.Network(sizes, loss="cross_entropy")
     network.set_parameters([np.zeros(sizes)], [np.zeros(sizes[1])])
-    fit = partial(network.fit, X, Y, learning_rate=RATE, l2=L2, shuffle=False, threads=1)
-    return Contender(fit, len(y), lambda: network.get_parameters()[0][0])
+    fit = partial(network.fit, X, Y, epochs, RATE, l2=L2, shuffle=epochs > 1, threads=1)
+    return Contender(fit, epochs * len(y), lambda: network.get_parameters()[0][0])
 
 
-def scikit_learn(X, y, classes):
+def scikit_learn(X, y, classes, epochs=1):
     from sklearn.linear_model import SGDClassifier
 
-    model = SGDClassifier("log_loss", alpha=L2, learning_rate="constant", eta0=RATE, shuffle=False)
-    return Contender(
-        partial(model.partial_fit, X, y, range(classes)), len(y), lambda: model.coef_.T
-    )
+    model = SGDClassifier("log_loss", alpha=L2, learning_rate="constant", eta0=RATE)
+    model.set_params(max_iter=epochs, tol=None, shuffle=epochs > 1)
+    return Contender(partial(model.fit, X, y), epochs * len(y), lambda: model.coef_.T)
 
 
 @pytest.mark.parametrize(("nonzeros", "classes"), [(10, 2), (100, 2), (1000, 2), (100, 10)])
-def test_speed(race, nonzeros, classes):
-    job = (*data(2_000_000 // nonzeros, 100_000, nonzeros, classes), classes)
+@pytest.mark.parametrize("epochs", TABLES)
+def test_speed(race, nonzeros, classes, epochs):
+    job = (*data(min(5_000_000 // nonzeros, 200_000), 100_000, nonzeros, classes), classes, epochs)
     contenders = {"fastfc": partial(native, *job), "SGDClassifier": partial(scikit_learn, *job)}
-    race(TABLE, f"{nonzeros:,} non-zeros a row, {classes} classes", contenders)
+    race(TABLES[epochs], f"{nonzeros:,} non-zeros a row, {classes} classes", contenders)
 
 
 @pytest.mark.parametrize("classes", [2, 10])

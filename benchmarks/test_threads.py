@@ -32,6 +32,6 @@ def all_cores(monkeypatch):
 @pytest.mark.parametrize("work", WORK)
 def test_speed(race, shape, work):
     title, build, batch_size = WORK[work]
-    job = Job(shape, batch_size, rows=2048)
+    job = Job(shape, batch_size, rows=max(Job(shape, batch_size).rows, 4096))
     table = Table(f"threads_{work}", f"{title}, float64", speedups=SPEEDUPS)
     race(table, shape, {name: partial(build, job, threads) for name, threads in THREADS.items()})
