@@ -27,7 +27,7 @@ from distributed import Client, LocalCluster
 import fastfc
 import fastfc.dask
 from benchmarks.fashion_mnist import DEBIAN_FOLDER, read
-from fastfc.fitting.shards import Layout
+from fastfc.dask.shards import Layout
 
 LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 16}
 
@@ -102,7 +102,7 @@ def rounds(data: Fashion, workers: list[int]) -> None:
         X, y = (
             da.from_array(array[:: len(array) // (64 * count)][: 64 * count]) for array in data.rows
         )
-        with cluster(count), patch("fastfc.fitting.shards.lay_out") as lay_out:
+        with cluster(count), patch("fastfc.dask.shards.lay_out") as lay_out:
             lay_out.return_value = Layout(count, depth=1, parts=4, momentum=0.5, seed=0)
             for hidden in [(), (128, 64), (512, 256)]:
                 ends: list[float] = []

@@ -13,10 +13,10 @@ from dask.delayed import Delayed, delayed
 from distributed import Client
 
 from fastfc import training
+from fastfc.dask import shards
 from fastfc.dask.partitions import narrow, partitions
 from fastfc.dask.rounds import ClusterRun, Shards, homes, threads
 from fastfc.defaults import Recipe
-from fastfc.fitting import shards
 from fastfc.fitting.blocks import ArrayBlocks, Rows
 from fastfc.fitting.chunks import Chunk, DataSummary, merge, read_chunk
 from fastfc.fitting.run import Controls
@@ -102,7 +102,7 @@ def _summarize(
     with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
         chunk = read_chunk(*partition, recipe.task_hint, None, f"partition {number}: ")
     chunk, _ = training.split(chunk, recipe, number)
-    messages = [str(warning.message).removeprefix(f"partition {number}: ") for warning in caught]
+    messages = [str(warning.message) for warning in caught]
     return chunk.summarize(recipe.task_hint, number), len(chunk), messages
 
 

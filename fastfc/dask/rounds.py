@@ -17,13 +17,13 @@ import dask
 import numpy as np
 from distributed import Client, Future
 
+from fastfc.dask import averaging
+from fastfc.dask.averaging import Consensus, Replica
 from fastfc.dask.partitions import narrow
-from fastfc.fitting import averaging
-from fastfc.fitting.averaging import Consensus, Replica
+from fastfc.dask.shards import Layout, Stretch
 from fastfc.fitting.blocks import RowBlocks, Rows
 from fastfc.fitting.feed import Feed
 from fastfc.fitting.run import Controls, Run, evaluate
-from fastfc.fitting.shards import Layout, Stretch
 from fastfc.model import Model
 
 
