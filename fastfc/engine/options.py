@@ -77,14 +77,14 @@ class Options:
         checks.flag("nesterov", self.nesterov)
         if self.nesterov and self.optimizer != "momentum":
             raise ValueError(f"nesterov needs optimizer='momentum', not {self.optimizer!r}")
-        if self.optimizer == "sgd" and self.momentum not in (0, 0.9):
-            raise ValueError("momentum needs optimizer='momentum': 'sgd' has none")
         if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
             raise TypeError(f"betas must be a pair of numbers, not {self.betas!r}")
         for beta in self.betas:
             checks.number("betas", beta, below=1)
         for name in ("momentum", "dropout", "hidden_dropout"):
             checks.number(name, getattr(self, name), below=1)
+        if self.optimizer == "sgd" and self.momentum not in (0, 0.9):
+            raise ValueError("momentum needs optimizer='momentum': 'sgd' has none")
         checks.number("epsilon", self.epsilon, positive=True)
         if self.clip is not None:
             checks.number("clip", self.clip, positive=True)
