@@ -6,11 +6,16 @@ static bool stage(const Matrix *to, Span rows, const char *from, const int64_t *
     const Matrix m = *to;
     ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
     ivec poison = {0}; /* x - x has a bit set only for infinities and NaNs */
+    ptrdiff_t lead = m.columns > 256 ? 1 : m.columns > 32 ? 4 : 12; /* rows that are on their way */
     for (ptrdiff_t i = 0; i < rows.count; i++) {
+        ptrdiff_t later = smaller(i + lead, rows.count - 1);
         const real *source = (const real *)from + (order ? order[i] : i) * m.columns;
+        const real *ahead = (const real *)from + (order ? order[later] : later) * m.columns;
+        __builtin_prefetch(ahead + m.columns - 1);
         char *row = row_of(&m, rows.first + i);
         for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {
             vec x = j < whole ? load(source + j * LANES) : load_first(source + j * LANES, rest);
+            __builtin_prefetch(ahead + j * LANES);
             poison |= (ivec)(x - x);
             store(row + offset_of(j, m.panel_step), x);
         }
