@@ -11,7 +11,8 @@ enum { LINE_BYTES = 64, PANEL_BYTES = 256 };
 
 /* Columns are grouped in panels of PANEL_BYTES. Weights keep each panel in one piece, so that a
  * product streams through it; plain row-major storage is the case panel_step == PANEL_BYTES.
- * Rows start on a cache line, and are padded with zeros to a whole vector. Steps are in bytes. */
+ * Rows start on a cache line, and are padded with zeros to a whole vector. Steps are in bytes.
+ * Only the a of multiply may be without alignment and padding. */
 typedef struct {
     char *data;
     ptrdiff_t rows, columns, row_step, panel_step;
@@ -54,7 +55,7 @@ typedef struct {
     ptrdiff_t item_bytes, strip_columns;
 
     /* rows.h */
-    bool (*stage)(const Matrix *to, Span rows, const char *from, const int64_t *order);
+    void (*stage)(const Matrix *to, Span rows, const char *from, const int64_t *order);
     bool (*unstage)(const Matrix *from, Span rows, char *to);
     void (*drop)(const Matrix *m, Span rows, const int32_t *index, uint32_t seed,
                  uint32_t first_row, double share);

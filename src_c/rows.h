@@ -1,11 +1,10 @@
 /* Row by row: copies to and from the caller's arrays, dropout, and scaling. */
 
 /* Copies the caller's rows order[0], order[1], ... (without an order, 0, 1, ...) to a span of
- * rows, and tells whether all were finite. */
-static bool stage(const Matrix *to, Span rows, const char *from, const int64_t *order) {
+ * rows. */
+static void stage(const Matrix *to, Span rows, const char *from, const int64_t *order) {
     const Matrix m = *to;
     ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
-    ivec poison = {0}; /* x - x has a bit set only for infinities and NaNs */
     ptrdiff_t lead = m.columns > 256 ? 1 : m.columns > 32 ? 4 : 12; /* rows that are on their way */
     for (ptrdiff_t i = 0; i < rows.count; i++) {
         ptrdiff_t later = smaller(i + lead, rows.count - 1);
@@ -16,18 +15,16 @@ static bool stage(const Matrix *to, Span rows, const char *from, const int64_t *
         for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {
             vec x = j < whole ? load(source + j * LANES) : load_first(source + j * LANES, rest);
             __builtin_prefetch(ahead + j * LANES);
-            poison |= (ivec)(x - x);
             store(row + offset_of(j, m.panel_step), x);
         }
     }
-    return sum_lanes((vec)poison, 1)[0] == 0;
 }
 
 /* Copies a span of rows to the caller's array, and tells whether all were finite. */
 static bool unstage(const Matrix *from, Span rows, char *to) {
     const Matrix m = *from;
     ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
-    ivec poison = {0};
+    ivec poison = {0}; /* x - x has a bit set only for infinities and NaNs */
     for (ptrdiff_t i = 0; i < rows.count; i++) {
         real *target = (real *)to + i * m.columns;
         for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {

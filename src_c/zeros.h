@@ -17,7 +17,7 @@ INLINE bool worth_skipping(const Matrix *m, Span rows, ptrdiff_t other_columns) 
     ivec zeros = {0};
     for (ptrdiff_t i = 0; i < 4; i++)
         for (ptrdiff_t j = 0; j < vectors; j++)
-            zeros -= (ivec)(vectors_of(m, rows.first + i * rows.count / 4)[j] == 0);
+            zeros -= (ivec)(load(row_of(m, rows.first + i * rows.count / 4) + j * VECTOR_BYTES) == 0);
     integer count = 0;
     UNROLL for (int lane = 0; lane < LANES; lane++) count += zeros[lane];
     return 3 * count > 4 * vectors * LANES;
@@ -27,10 +27,11 @@ INLINE bool worth_skipping(const Matrix *m, Span rows, ptrdiff_t other_columns) 
 INLINE void mask_rows(Masks masks, const Product p, ptrdiff_t rows) {
     for (ptrdiff_t i = 0; i < rows; i++) {
         for (ptrdiff_t k = 0; k < p.depth; k += MASK_BITS) {
-            const vec *a = (const vec *)(p.a + i * p.a_row + k * REAL_BYTES);
-            uint64_t mask = 0;
-            for (ptrdiff_t j = vectors_in(smaller(MASK_BITS, p.depth - k)) - 1; j >= 0; j--)
-                mask = mask << LANES | nonzero_lanes(a[j]);
+            const real *a = (const real *)(p.a + i * p.a_row) + k;
+            size_t count = smaller(MASK_BITS, p.depth - k), whole = count / LANES * LANES;
+            uint64_t mask = whole < count ? nonzero_lanes(load_first(a + whole, count - whole)) : 0;
+            for (ptrdiff_t j = whole - LANES; j >= 0; j -= LANES)
+                mask = mask << LANES | nonzero_lanes(load(a + j));
             masks[k / MASK_BITS][i] = mask;
         }
     }

@@ -17,18 +17,22 @@ cdef void infer_share(void *context, int part, int parts) noexcept nogil:
     cdef Matrix *output = &net.last.output
     cdef Span mine = share(net.source.rows, 1, part, parts), rows
     cdef Py_ssize_t at = mine.first, row_bytes = output.columns * net.kernels.item_bytes
+    cdef Matrix one_column = some_columns(net.layers.output, Span(0, 1), net.kernels.item_bytes)
     cdef Layer *layer
     cdef char *place
     cdef Finish respond = net.finish
     respond.targets, respond.to = NULL, output
     while at < mine.first + mine.count:
         rows = Span(0, min(net.capacity, mine.first + mine.count - at))
-        job.finite &= stage(net, rows, at, NULL)
-        layer = net.layers
-        while layer <= net.last:
-            forward(net, layer, rows)
+        layer, place = net.layers, job.outputs + at * row_bytes
+        stage(net, rows, at, NULL)
+        multiply_input(net, layer, rows)
+        # An input that is not finite spoils all its row's products, which an activation may hide.
+        job.finite &= net.kernels.unstage(&one_column, rows, place)
+        activate(net, layer, rows)
+        while layer < net.last:
             layer += 1
-        place = job.outputs + at * row_bytes
+            forward(net, layer, rows)
         if net.targets:  # taking the losses spoils the scores, so they wait in the outputs' place
             net.kernels.unstage(output, rows, place)
             net.finish.losses = job.losses + at

@@ -42,7 +42,7 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct Kernels:
         Py_ssize_t item_bytes, strip_columns
-        boolean stage(Matrix *, Span, const char *, const int64_t *) nogil
+        void stage(Matrix *, Span, const char *, const int64_t *) nogil
         boolean unstage(Matrix *, Span, char *) nogil
         void drop(Matrix *, Span, int32_t *, uint32_t, uint32_t, double) nogil
         void compress(Sparse *, Matrix *, Py_ssize_t) nogil

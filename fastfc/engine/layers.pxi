@@ -1,41 +1,39 @@
 # One layer's forward pass, backward pass and update. docs/mathematics.md derives them.
 
 
-cdef inline bint stage(Net *net, Span rows, Py_ssize_t at, const int64_t *order) noexcept nogil:
-    """Copy in the caller's rows from `at` on, or from order[at] on. Tell whether all are finite."""
+cdef inline void stage(Net *net, Span rows, Py_ssize_t at, const int64_t *order) noexcept nogil:
+    """Bring in the caller's rows from `at` on, or from order[at] on."""
     cdef Layer *first = net.layers
     cdef Py_ssize_t item = net.kernels.item_bytes, skip = 0 if order else at, i
-    cdef bint finite = True
     if order:
         order += at
     if net.targets:
         net.kernels.stage(&net.target, rows, net.targets + skip * net.target.columns * item, order)
+    cdef char *own = net.source.values + skip * first.input.columns * item
     if first.nonzeros:
         for i in range(rows.count):
-            finite &= stage_sparse(net, rows.first + i, order[i] if order else at + i)
-        return finite
-    finite = net.kernels.stage(
-        &first.input, rows, net.source.values + skip * first.input.columns * item, order
-    )
-    if net.dropout:
-        net.kernels.drop(&first.input, rows, NULL, net.mask_seed, net.first_row, net.dropout)
-    return finite
+            stage_sparse(net, rows.first + i, order[i] if order else at + i)
+    elif not (net.trains or first.transposed):  # a plain product needs no padding, so no copy
+        first.input.data, first.input.row_step = own, first.input.columns * item
+    else:
+        net.kernels.stage(&first.input, rows, own, order)
+        if net.dropout:
+            net.kernels.drop(&first.input, rows, NULL, net.mask_seed, net.first_row, net.dropout)
 
 
-cdef bint stage_sparse(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
+cdef void stage_sparse(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
     cdef Py_ssize_t start = net.source.starts[source_row]
     cdef char *own = net.source.values + start * net.kernels.item_bytes
     cdef Matrix values = net.layers.input
     cdef int32_t *index = net.source.index + start
     values.columns = net.source.starts[source_row + 1] - start
-    if net.reads_in_place:
+    if not net.copies_nonzeros:
         net.layers.nonzeros[row] = Sparse(index, own, values.columns)
-        return True
+        return
     net.layers.nonzeros[row] = Sparse(index, row_of(&values, row), values.columns)
-    cdef bint finite = net.kernels.stage(&values, Span(row, 1), own, NULL)
+    net.kernels.stage(&values, Span(row, 1), own, NULL)
     if net.dropout:
         net.kernels.drop(&values, Span(row, 1), index, net.mask_seed, net.first_row, net.dropout)
-    return finite
 
 
 cdef inline void fetch_row(Net *net, Py_ssize_t row) noexcept nogil:
@@ -51,21 +49,24 @@ cdef inline void fetch_row(Net *net, Py_ssize_t row) noexcept nogil:
 
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
     """output = f(input W + bias). The last layer's bias and f are left to `finish`."""
-    cdef const Kernels *k = net.kernels
     cdef Matrix earlier
-    cdef uint32_t seed
     if layer.skips:
-        k.compress(&layer.active, &layer.input, rows.first)
+        net.kernels.compress(&layer.active, &layer.input, rows.first)
     if layer.method != BLOCKED:
         spread(multiply_input, net, layer, rows, BY_OUTPUTS)
     elif layer.pending.count:  # x W[t] = x W[0] + the sum over s < t of (x . x[s]) delta[s]
         earlier = some_rows(layer.delta, layer.pending)
-        k.multiply(&layer.output, &net.overlaps, &earlier, rows, True)
+        net.kernels.multiply(&layer.output, &net.overlaps, &earlier, rows, True)
+    activate(net, layer, rows)
+
+
+cdef inline void activate(Net *net, Layer *layer, Span rows) noexcept nogil:
+    cdef const Kernels *k = net.kernels
+    cdef uint32_t seed = net.mask_seed + <uint32_t>(layer - net.layers) + 1
     if layer == net.last:
         return
     k.activate(net.activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
     if net.hidden_dropout:
-        seed = net.mask_seed + <uint32_t>(layer - net.layers) + 1
         k.drop(&layer.output, rows, NULL, seed, net.first_row, net.hidden_dropout)
         k.drop(&layer.slope, rows, NULL, seed, net.first_row, net.hidden_dropout)
 

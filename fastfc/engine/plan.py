@@ -47,9 +47,11 @@ def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, spar
     layers = storage(sizes, activation, itemsize)
     methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in layers]
     fan_in, fan_out = sizes[:2]
-    wide = fan_in * fan_out * itemsize >= 24_000 and min(fan_in, fan_out) >= 24
+    # Blocks save passes over the weights, but their overlaps cost as much as six more outputs.
+    weight_bytes = fan_in * fan_out * itemsize
+    wide = weight_bytes >= (4_000 if layers[0].transposed else 24_000) and fan_out >= 6
     if sparse:
         methods[0] = Method.DIRECT
-    elif wide and methods[0] == Method.FUSED:
-        return Plan(24 if fan_in > 100 else 12, (Method.BLOCKED, *methods[1:]))
+    elif wide and fan_in >= 16:
+        return Plan(24 if weight_bytes > 400_000 else 12, (Method.BLOCKED, *methods[1:]))
     return Plan(24 if sum(sizes) < 150 else 12, tuple(methods))

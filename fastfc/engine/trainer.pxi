@@ -29,7 +29,7 @@ cdef class Trainer:
         run.per_sample = bool(plan.methods)
         run.net.dropout, run.net.hidden_dropout = options.dropout, options.hidden_dropout
         run.net.mask_seed, run.net.targets, run.net.trains = mask_seed, targets.values, True
-        run.net.reads_in_place = not (run.net.dropout or run.clip)
+        run.net.copies_nonzeros = run.net.dropout or run.clip
         run.net.capacity, run.net.single = plan.rows, run.per_sample or plan.rows == 1
         self.allocate(&source, plan.methods)
         if not run.per_sample:

@@ -38,7 +38,7 @@ cdef struct Net:
     Source source
     Py_ssize_t capacity        # rows of scratch
     bint trains
-    bint reads_in_place        # sparse rows need no copy to drop from, measure or check
+    bint copies_nonzeros       # of sparse rows, to drop from or to measure
     bint single                # rows go through one at a time
     char *targets              # the caller's, or NULL
     Matrix target

@@ -131,7 +131,7 @@ static void check_copies(int rows, int width) {
     Matrix m = drawn(rows, width, 1), again = drawn(rows, width, 0), plain = copy(again);
     Span all = {0, rows};
     expect("all is finite", k->unstage(&m, all, plain.data), true);
-    expect("all is finite", k->stage(&again, all, plain.data, NULL), true);
+    k->stage(&again, all, plain.data, NULL);
     EACH(m) expect("stage undoes unstage", get(again, i, j), get(m, i, j));
     set(m, rows - 1, width - 1, INFINITY);
     expect("an infinity is noticed", k->unstage(&m, all, plain.data), false);
