@@ -122,7 +122,8 @@ static void check_functions(int rows, int width) {
     EACH(z) set(y, i, j, j == 0), totals[i] += exp(get(z, i, j));
     Finish f = {.head = SOFTMAX, .scale = 1, .gain = 1, .scores = &scores, .bias = &bias,
                 .targets = &y, .to = &delta, .losses = losses};
-    k->finish(&f, all);
+    if (rows == 1) k->finish_row(&f, 0);
+    else k->finish(&f, all);
     EACH(z) expect("delta = a - y", get(delta, i, j), exp(get(z, i, j)) / totals[i] - (j == 0));
     for (int i = 0; i < rows; i++) expect("loss = -log a", losses[i], log(totals[i]) - get(z, i, 0));
 }

@@ -55,7 +55,8 @@ def test_each_method_is_exact_on_any_shape(seed, method, monkeypatch):
     def forced(sizes, activation, itemsize, sparse):
         layers = plan.storage(sizes, activation, itemsize)
         methods = [Method.DIRECT if any(layer) else min(method, Method.FUSED) for layer in layers]
-        methods[0] = Method.DIRECT if sparse or layers[0].transposed else method
+        direct = sparse or (layers[0].transposed and method == Method.FUSED)
+        methods[0] = Method.DIRECT if direct else method
         return plan.Plan(12, tuple(methods))
 
     monkeypatch.setattr(plan, "per_sample_plan", forced)
@@ -77,6 +78,7 @@ def test_the_engine_picks_methods_by_shape():
         return list(plan.per_sample_plan(sizes, "sigmoid", 8, False).methods)
 
     assert methods(2, 200, 2) == [Method.FUSED, Method.DIRECT]
+    assert methods(784, 10) == [Method.BLOCKED]
     assert methods(784, 512, 256, 10) == [Method.BLOCKED, Method.FUSED, Method.DIRECT]
 
 
