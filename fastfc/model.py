@@ -15,13 +15,13 @@ from fastfc.defaults import Recipe
 from fastfc.engine import checks
 from fastfc.engine.base import BaseNetwork
 from fastfc.fitting.blocks import ArrayBlocks, Blocks
-from fastfc.fitting.chunks import is_source, iterate, read_chunk
+from fastfc.fitting.chunks import Chunk, is_source, iterate, read_chunk, read_source
 from fastfc.fitting.feed import Feed
 from fastfc.fitting.lesson import train_span
 from fastfc.fitting.members import respond
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.table import Matrix
-from fastfc.tables.targets import Target
+from fastfc.tables.targets import Target, TargetSummary, summarize_targets
 
 _PREDICTION_CELLS = 1 << 19  # encoded at a time: 4 MB, which stays in the cache
 
@@ -101,20 +101,22 @@ class Model:
         """Return the share of rows that are wholly right or, for regression, the mean R²."""
         if y is None and not is_source(X):
             raise TypeError("score needs y, unless X is a source of (X, y) chunks")
-        chunks = iterate(X) if y is None else [(X, y, sample_weight)]
-        parts = [self._compare(*chunk) for chunk in chunks]
-        if not sum(weights.sum() for _, _, weights in parts):
-            raise ValueError("X has no rows")
-        truth, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
-        if self.task == "classification" and (truth < 0).all():
+        coding = self.task, self.encoding
+        chunks = (
+            read_source(X, *coding) if y is None else [read_chunk(X, y, sample_weight, *coding)]
+        )
+        truth, error = None, 0.0
+        for own, own_error in (self._compare(chunk) for chunk in chunks if len(chunk)):
+            truth, error = truth.merge(own) if truth else own, error + own_error
+        if truth is None:
+            raise ValueError("X has no rows, or sample_weight is zero for every row")
+        if self.task == "classification" and truth.high[0] < 0:
             raise ValueError(f"y has none of the model's labels, which are {self.classes!r}")
         if self.task != "regression":
-            return float(np.average((truth == predicted).all(axis=1), weights=weights))
-        spread = weights @ (truth - np.average(truth, axis=0, weights=weights)) ** 2
-        error = weights @ (truth - predicted) ** 2
-        return float(
-            np.where(spread > 0, 1 - error / np.maximum(spread, 1e-300), error == 0).mean()
-        )
+            return float(1 - error / truth.weight)
+        varies = truth.high > truth.low
+        unexplained = error / truth.weight / np.where(varies, truth.spread**2, 1)
+        return float(np.where(varies, 1 - unexplained, error == 0).mean())
 
     def partial_fit(
         self,
@@ -127,10 +129,13 @@ class Model:
     ) -> Self:
         """Make one pass over new rows at a constant rate, with the encoding left as it is.
 
-        The default rate is a tenth of the one that training began with.
+        The default rate is a tenth of the one that training began with. Sample weights are in
+        the units of training's: a row of twice their mean is visited twice.
         """
         rate = self.recipe.learning_rate / 10 if learning_rate is None else learning_rate
         feed = self.feed(X, y, sample_weight)
+        # Weights on quite another scale must not make the pass endless.
+        feed.blocks.mean_weight = max(self.target.mean_weight, feed.blocks.mean_weight / 100)
         feed.recipe = replace(self.recipe, learning_rate=rate, schedule="constant", epochs=1)
         epoch, step = (int(self.history.get(name, [0])[-1]) for name in ("epoch", "step"))
         loss = train_span(self.networks, feed, threads=threads, seed=self.recipe.seed + epoch)
@@ -244,21 +249,20 @@ class Model:
             out[at : at + step] = self._apply_to_rows(finish, prepared[at : at + step], threads)
         return out
 
-    def _compare(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, ...]:
-        """Return targets and predictions as comparable matrices, and the rows' weights."""
-        prepared, target = self.encoding.read(X), self.target
-        rows, labels = prepared.shape[0], self.task == "classification"
-        if not rows:
-            nothing = np.empty((0, 1 if labels else target.width))
-            return nothing, nothing, np.empty(0)
-        truth, weights = target.read(y, rows), np.ones(rows)
-        if sample_weight is not None:
-            weights = checks.sample_weights(sample_weight, rows)
-        if labels:
-            predicted = self._apply_to_rows(lambda p: p.argmax(axis=1), prepared, "auto")
-            return target.positions(truth)[:, None], predicted[:, None], weights
-        predicted = target.encode(self._apply_to_rows(target.decode, prepared, "auto"), np.float64)
-        return target.encode(target.prepare(truth), np.float64), predicted, weights
+    def _compare(self, chunk: Chunk) -> tuple[TargetSummary, Any]:
+        """Summarize the targets, and weigh up the wrong rows or each column's squared errors."""
+        rows, target = slice(None) if chunk.kept is None else chunk.kept, self.target
+        prepared, y = self.encoding.prepare(chunk.table), target.read(chunk.y[rows], len(chunk))
+        weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights[rows]
+        if self.task == "classification":
+            truth = target.positions(y)
+            errors = truth != self._apply_to_rows(lambda p: p.argmax(1), prepared, "auto")[rows]
+        else:
+            truth = target.encode(target.prepare(y), np.float64)
+            predicted = self._apply_to_rows(target.decode, prepared, "auto")[rows]
+            errors = (truth - target.encode(predicted, np.float64)) ** 2
+            errors = errors.any(axis=1) if self.task == "multilabel" else errors
+        return summarize_targets(truth, weights, "regression", False), weights @ errors
 
     def _require_linear(self) -> None:
         if self.recipe.hidden:

@@ -108,7 +108,7 @@ def train(
         callback: is given the model after each epoch, and stops training by returning True.
         progress: whether to show a bar. "auto" does in terminals and notebooks, after a second.
         time_limit: seconds. The schedule is shortened so that it ends in time.
-        checkpoint: a file that holds the unfinished model, for `resume`.
+        checkpoint: a file that holds the model so far, for `resume`.
         checkpoint_every: seconds between checkpoints.
         resume: a checkpoint to carry on from, with the same data. It brings its own options.
         engine: native, or reference for the same plan in plain NumPy.
@@ -123,7 +123,7 @@ def fit(given: dict[str, Any], kind: Callable[..., Any]) -> Model:
     """Carry out `train` with all its arguments, on rows that a class like `Data` holds."""
     began, validation, monitor = time.perf_counter(), given["validation"], given["monitor"]
     _check_controls(given)
-    held_rows = isinstance(validation, tuple | list)
+    held_rows = isinstance(validation, tuple | list) or is_source(validation)
     if validation is not None and not held_rows:
         name = "unless it is (X, y), validation"
         given["holdout"] = checks.number(name, validation, positive=True, below=1)
@@ -181,6 +181,8 @@ def _check_controls(given: dict[str, Any]) -> None:
     for name in ("patience", "monitor_every"):
         if given[name] is not None:
             checks.whole(name, given[name])
+    if given["patience"] is not None and given["validation"] is None:
+        raise ValueError("patience needs validation: a share of the rows, or (X, y)")
     if given["time_limit"] is not None:
         checks.number("time_limit", given["time_limit"], positive=True)
     if given["callback"] is not None and not callable(given["callback"]):
@@ -190,10 +192,11 @@ def _check_controls(given: dict[str, Any]) -> None:
 
 
 def _pair(data: Data, model: Model, name: str, rows: Any) -> Feed:
-    if not isinstance(rows, tuple | list) or len(rows) not in (2, 3):
-        raise TypeError(
-            f"{name} must be (X, y) or (X, y, sample_weight), not {type(rows).__name__}"
-        )
+    listed = isinstance(rows, tuple | list) and len(rows) > 0
+    chunks = is_source(rows[0] if listed else rows)
+    if chunks or not listed or len(rows) not in (2, 3):
+        found = "a source of chunks" if chunks else type(rows).__name__
+        raise TypeError(f"{name} must be (X, y) or (X, y, sample_weight), not {found}")
     return data.watch(model, rows[0], rows[1], rows[2] if len(rows) == 3 else None, f"{name}'s ")
 
 

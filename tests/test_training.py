@@ -5,8 +5,10 @@ from itertools import chain
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.preprocessing import StandardScaler
 
 import fastfc
@@ -198,6 +200,43 @@ def test_divergence_names_the_rate(hidden):
         quick(X, VALUES, hidden=hidden, learning_rate=50, clip=None, epochs=10**6)
 
 
+@pytest.mark.parametrize("y", [VALUES, LABELS], ids=["values", "labels"])
+def test_a_blow_up_that_the_clip_keeps_finite_is_an_error(y):
+    with pytest.raises(fastfc.DivergenceError, match="learning_rate=5"):
+        fastfc.train(X, y, learning_rate=5)
+
+
+def test_a_wild_target_does_not_spoil_the_median():
+    assert fastfc.train(X, np.append(1e9, VALUES[1:]), loss="absolute").score(X, VALUES) > 0.9
+
+
+@pytest.mark.parametrize("hidden", [(), (16,)])
+def test_a_sparse_column_far_from_zero_is_used(hidden):
+    table = sparse.csr_array(np.column_stack([X[:, 0] + 2000, X[:, 1:] > 1]))
+    model = quick(table, X[:, 0] > 0, hidden=hidden)
+    assert model.score(table, X[:, 0] > 0) > 0.95
+    np.testing.assert_allclose(model.predict_proba(table.toarray()), model.predict_proba(table))
+
+
+def test_weights_count_in_partial_fit_one_row_at_a_time():
+    row, models = X[:1], [quick(X, VALUES, sample_weight=np.full(600, 7)) for _ in range(2)]
+    before = models[0].predict(row)
+    light, heavy = (
+        model.partial_fit(row, before + 50, [weight], learning_rate=1e-4).predict(row) - before
+        for model, weight in zip(models, (7, 140), strict=True)
+    )
+    assert 10 < heavy / light < 30
+
+
+@pytest.mark.parametrize(("y", "metric"), [(LABELS, accuracy_score), (VALUES, r2_score)])
+def test_a_score_over_chunks_is_that_of_the_whole(y, metric):
+    model, weights = quick(X, y), np.arange(600) // 100 * RANDOM.random(600)
+    chunks = [
+        (X[at : at + 100], y[at : at + 100], weights[at : at + 100]) for at in range(0, 600, 100)
+    ]
+    assert model.score(chunks) == pytest.approx(metric(y, model.predict(X), sample_weight=weights))
+
+
 @pytest.mark.parametrize("multiclass", WAYS)
 def test_validation_with_a_class_of_one_row(multiclass):
     y = np.append(LABELS[:-1], "dog")
@@ -286,6 +325,10 @@ def test_the_progress_bar_shows_loss_and_time_left(monkeypatch):
         ({"validation": 1.0}, ValueError, "validation"),
         ({"validation": 1e-9}, ValueError, "holds out none"),
         ({"validation": (X[:2], ["ant", "dog"])}, ValueError, "validation's y has the label 'dog'"),
+        ({"validation": [(X, LABELS)] * 2}, TypeError, "not a source of chunks"),
+        ({"validation": lambda: [(X, LABELS)]}, TypeError, "not a source of chunks"),
+        ({"patience": 3}, ValueError, "patience needs validation"),
+        ({"sample_weight": np.full(600, 1e308)}, ValueError, "sample_weight"),
         ({"monitor": X}, TypeError, "monitor"),
         ({"callback": 3}, TypeError, "callback"),
         ({"time_limit": 0}, ValueError, "time_limit"),

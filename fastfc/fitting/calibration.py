@@ -25,10 +25,13 @@ def calibrate(
     target: Target,
     windows: Iterable[Window],
     threads: int | str = 1,
-) -> None:
-    """Calibrate each member on the first of `windows`, which are a fair draw of the rows."""
+) -> bool:
+    """Calibrate each member on the first of `windows`, which are a fair draw of the rows.
+
+    Return whether the members turned out to be dead, each with one answer for all rows.
+    """
     if recipe.clip is None or (recipe.output, recipe.loss) == ("sigmoid", "squared"):
-        return
+        return False
     seen: list[list[tuple[np.ndarray, ...]]] = [[] for _ in networks]
     rows_seen = 0
     for window in windows:
@@ -42,12 +45,15 @@ def calibrate(
         rows_seen += len(weights)
         if rows_seen >= _enough_rows(recipe, target, window):
             break
+    dead = bool(recipe.hidden)
     for network, parts in zip(networks, seen, strict=True):
         if parts:
             outputs, Y, weights = (np.concatenate(p, dtype=float) for p in zip(*parts, strict=True))
+            dead = dead and np.allclose(outputs, outputs[0], rtol=0, atol=1e-5)
             layers, biases = network.get_parameters()
             biases[-1] += _shift(network, outputs, Y, weights / weights.sum())
             network.set_parameters(layers, biases)
+    return dead
 
 
 def _enough_rows(recipe: Recipe, target: Target, window: Window) -> float:

@@ -110,6 +110,8 @@ def read_chunk(
     if weights.size == len(table) and not weights.any():  # other chunks may have weight
         return Chunk(table, targets, None, has_categories(y), np.empty(0, dtype=np.intp))
     weights = checks.sample_weights(weights, len(table))
+    if weights.max() > 1e290:
+        raise ValueError(f"sample_weight has {weights.max():g}, too large to add up: scale it down")
     kept = None if weights.all() else np.flatnonzero(weights)
     return Chunk(table, targets, weights, has_categories(y), kept)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfc.engine.checks import DivergenceError
 from fastfc.fitting.calibration import CALIBRATION_ROWS, calibrate
 from fastfc.fitting.feed import Feed, Window
 from fastfc.fitting.lesson import Lesson, first_stride, open_lesson
@@ -72,7 +73,14 @@ class Run:
 
     def _calibrate(self) -> None:
         model, windows = self.model, self.feed.sample(CALIBRATION_ROWS)
-        calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
+        dead = calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
+        # Clipping keeps a run that blows up finite. Its loss leaps, and then no unit is left alive.
+        losses = model.history.get("loss") or [0.0]
+        if dead and max(losses) > max(losses[-1] + abs(losses[-1]), 1.5):
+            raise DivergenceError(
+                f"training diverged at learning_rate={model.recipe.learning_rate:g}, and left "
+                "one prediction for all rows: lower the rate"
+            )
 
     def _evaluate(self, feed: Feed) -> dict[str, float]:
         return evaluate(self.model, feed, self.controls.threads)
@@ -89,6 +97,9 @@ class Run:
             self.at.window, self.at.schedule = self.at.window + 1, span[1]
             if self.stopped or span[1] >= 1:
                 break
+        if not self.stopped:
+            self.saved_at = 0.0  # the last checkpoint is always due
+            self._mark()
 
     def _haste(self, now: float) -> float:
         """Return how much faster the rate must fall, to reach its end within the time limit."""

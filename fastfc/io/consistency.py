@@ -94,6 +94,7 @@ def _check_encoding(encoding: Encoding) -> None:
 
 def _check_target(target: Target) -> None:
     _check_vectors(target, "target")
+    checks.number("target.mean_weight", target.mean_weight, positive=True)
     task, width = checks.choice("target.task", target.task, TASKS), target.width
     labelled, classes = task == "classification", target.classes
     checks.whole("the number of outputs", width, 1 + labelled, MAX_CLASSES if labelled else 2**62)

@@ -34,7 +34,8 @@ class Encoding:
     The first three blocks, `v`, then become `gain * (v - v A^T A)`. `A` is `axes` cut into
     eight rows: the directions in which `v` varies most, or nothing.
 
-    A `sparse` encoding has the first block alone, with zeros for `center` and `offset`.
+    A `sparse` encoding has the first block alone, with no `offset`, and a `center` only for
+    columns that had no zeros.
     `energy` is the mean squared norm of an encoded row.
     """
 
@@ -127,12 +128,21 @@ class Encoding:
         import scipy.sparse
 
         rows = prepared if is_sparse(prepared) else scipy.sparse.csr_array(prepared.astype(float))
+        if len(self._centers.data):
+            rows = rows - scipy.sparse.csr_array(np.ones((rows.shape[0], 1))) @ self._centers
+            rows.sort_indices()
         data = np.nan_to_num(rows.data * self.scale[rows.indices]).clip(-self.limit, self.limit)
         return scipy.sparse.csr_array((data.astype(dtype), rows.indices, rows.indptr), rows.shape)
 
     @cached_property
     def _encoder(self) -> Encoder:
         return Encoder(self)
+
+    @cached_property
+    def _centers(self) -> Matrix:
+        import scipy.sparse
+
+        return scipy.sparse.csr_array(self.center[None])
 
     @cached_property
     def _positions(self) -> list[dict[str, int]]:

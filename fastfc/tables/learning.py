@@ -50,14 +50,20 @@ def _blank(names: list[str] | None, kinds: list[str]) -> Encoding:
 
 
 def _learn_sparse(summary: SparseSummary, linear: bool) -> Encoding:
-    """Scale the non-zeros to a geometric mean of 1, which one wild value barely moves."""
+    """Scale the non-zeros to a geometric mean of 1, which one wild value barely moves.
+
+    A column that is far from zero in every row, such as a year, is dense anyway and is centred.
+    """
     zeros = np.zeros(len(summary.nonzeros))
     typical = np.exp(summary.log_sum / np.maximum(summary.nonzeros, 1))
+    middle, reach = summary.high / 2 + summary.low / 2, summary.high / 2 - summary.low / 2
+    far = (summary.nonzeros == summary.rows) & (reach > 0) & (abs(middle) > 2 * reach)
+    center, typical = np.where(far, middle, 0), np.where(far, reach / 2, typical)
     return replace(
         _blank(None, ["number"] * len(zeros)),
-        center=zeros,
+        center=center,
         scale=(summary.nonzeros > 0) / typical.clip(1e-300),
-        fill=zeros,
+        fill=center,
         limit=_LINEAR_LIMIT if linear else _SPARSE_LIMIT,
         offset=zeros,
         energy=2 * float(summary.nonzeros.sum()) / summary.rows,

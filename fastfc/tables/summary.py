@@ -91,11 +91,13 @@ class DenseSummary:
 
 @dataclass
 class SparseSummary:
-    """For each column, the number of non-zeros and the sum of their logarithms."""
+    """For each column, its non-zeros' count and the sum of their logarithms, and their extremes."""
 
     rows: int
     nonzeros: np.ndarray
     log_sum: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
     def merge(self, other: Summary) -> SparseSummary:
         """Return the summary of both parts."""
@@ -106,7 +108,11 @@ class SparseSummary:
                 f"X has chunks of {len(self.nonzeros)} and {len(other.nonzeros)} columns"
             )
         return SparseSummary(
-            self.rows + other.rows, self.nonzeros + other.nonzeros, self.log_sum + other.log_sum
+            self.rows + other.rows,
+            self.nonzeros + other.nonzeros,
+            self.log_sum + other.log_sum,
+            np.fmin(self.low, other.low),
+            np.fmax(self.high, other.high),
         )
 
 
@@ -120,7 +126,10 @@ def summarize(table: Table, part: int | tuple[int, int] = 0) -> Summary:
         sizes = np.abs(values.data.astype(np.float64))
         columns, width = values.indices[sizes > 0], values.shape[1]
         log_sum = np.bincount(columns, np.log(sizes[sizes > 0]), width)
-        return SparseSummary(len(table), np.bincount(columns, minlength=width), log_sum)
+        low, high = np.full((2, width), np.nan)
+        np.fmin.at(low, values.indices, values.data.astype(np.float64))
+        np.fmax.at(high, values.indices, values.data.astype(np.float64))
+        return SparseSummary(len(table), np.bincount(columns, minlength=width), log_sum, low, high)
     keys = np.random.default_rng(part).random(len(table))
     kept = _smallest(keys, values.shape[1])
     has_gaps = values.dtype.kind == "f"

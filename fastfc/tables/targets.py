@@ -56,6 +56,7 @@ class TargetSummary:
 
     `counts` and `weights` go by label, and are dropped once `y` cannot be labels. The
     weighted `mean` and `spread`, and `low` and `high`, are zero unless `y` is numeric.
+    `bulk` is like `low` and `high`, without the outer hundredth on each side.
     """
 
     dtype: np.dtype
@@ -69,6 +70,7 @@ class TargetSummary:
     spread: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    bulk: np.ndarray
 
     def merge(self, other: TargetSummary) -> TargetSummary:
         """Return the summary of both parts."""
@@ -94,6 +96,9 @@ class TargetSummary:
             np.hypot(within, (ours * theirs) ** 0.5 * gap),
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
+            np.array(
+                [np.minimum(self.bulk[0], other.bulk[0]), np.maximum(self.bulk[1], other.bulk[1])]
+            ),
         )
 
 
@@ -107,11 +112,13 @@ def summarize_targets(
     size = np.maximum(np.maximum(-low, high), 1e-300)  # squares of 1e200 would overflow
     mean = np.average(values / size, axis=0, weights=weights)
     spread = np.average((values / size - mean) ** 2, axis=0, weights=weights) ** 0.5
+    some = np.sort(values[:: len(y) // 4096 + 1], axis=0)
+    tail = len(some) // 100 + (len(some) >= 10)
     whole = bool((values == np.rint(values)).all())
     weight = float(len(y) if weights is None else weights.sum())
     summary = TargetSummary(
         y.dtype, categorical, whole, len(y), weight, None, Counter(),
-        mean * size, spread * size, low, high,
+        mean * size, spread * size, low, high, some[[tail, -1 - tail]],
     )  # fmt: skip
     if y.ndim == 1 and (task == "classification" or (task == "auto" and (whole or categorical))):
         labels, codes = distinct("y", y)
@@ -128,6 +135,7 @@ class Target:
 
     `mean` is the weighted mean of the encoded targets. `class_weights` is empty, or has
     a mean of 1 over the training rows. A `flat` target is predicted as a flat array.
+    `mean_weight` is that of the training rows.
     """
 
     task: str
@@ -137,6 +145,7 @@ class Target:
     scale: np.ndarray
     mean: np.ndarray
     class_weights: np.ndarray = field(default_factory=lambda: np.empty(0))
+    mean_weight: float = 1.0
 
     @property
     def width(self) -> int:
@@ -225,15 +234,25 @@ def infer_task(summary: TargetSummary, prefer_classes: bool = False) -> str:
 def learn_target(summary: TargetSummary, task: str, loss: str, class_weight: Any) -> Target:
     """Learn the encoding of the targets for a task."""
     if task == "classification":
-        return _weighted(_learn_classes(summary), class_weight)
-    if class_weight is not None:
+        target = _weighted(_learn_classes(summary), class_weight)
+    elif class_weight is None:
+        target = _learn_values(summary, task, loss)
+    else:
         raise ValueError(f"class_weight needs task='classification', not {task!r}")
+    return replace(target, mean_weight=summary.weight / summary.rows)
+
+
+def _learn_values(summary: TargetSummary, task: str, loss: str) -> Target:
     width = len(summary.mean)
     classes, center, scale = None, np.zeros(width), np.ones(width)
     if task == "multilabel":
         classes = np.arange(width)
     elif loss != "poisson":
         center, scale = summary.mean, np.where(summary.spread > 0, summary.spread, 1e-300)
+        if loss in ("absolute", "quantile"):  # they shrug off a wild target, so the scale must too
+            low, high = summary.bulk
+            center = center.clip(low, high)
+            scale = np.where(high > low, np.minimum(scale, (high - low) / 2), scale)
     elif summary.low.min() < 0:
         raise ValueError(f"y must be zero or more for loss='poisson', not {summary.low.min():g}")
     else:

@@ -48,6 +48,13 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, window_rows
         assert resumed.history == unbroken.history
 
 
+def test_a_checkpoint_is_brought_up_to_date_at_the_end(tmp_path):
+    model = fastfc.train(X, Y, hidden=(8,), epochs=2, checkpoint=tmp_path / "run")
+    assert fastfc.load(tmp_path / "run").history == model.history
+    resumed = fastfc.train(X, Y, resume=tmp_path / "run")
+    np.testing.assert_array_equal(resumed.predict_proba(X), model.predict_proba(X))
+
+
 def test_resume_refuses_other_data_and_other_options():
     with pytest.raises(KeyboardInterrupt) as caught:
         fastfc.train(X, Y, hidden=(8,), epochs=4, callback=interrupt_at(2))
