@@ -75,9 +75,13 @@ class RowBlocks:
         self.count = -(-self.rows // self.size)
 
     def open(self, blocks: np.ndarray) -> tuple[Take, np.ndarray]:
-        """Return `take` and the numbers of these blocks' rows. Nothing is read yet."""
+        """Return `take` and the numbers of these blocks' rows."""
         rows = (blocks[:, None] * self.size + np.arange(self.size)).ravel()
-        return self.take, rows[rows < self.rows]
+        rows, values = rows[rows < self.rows], self.prepared.values
+        if is_sparse(values) or values.flags.c_contiguous:
+            return self.take, rows
+        # A frame keeps each column together, so its rows are best gathered in their own order.
+        return self.take(rows).take, np.arange(len(rows))
 
     def take(self, rows: np.ndarray) -> Rows:
         """Return rows by their position."""

@@ -84,6 +84,13 @@ def series_values(series: Any, dtype: Any) -> np.ndarray:
     return values
 
 
+def frame_numbers(frame: Any) -> np.ndarray:
+    """Return a narwhals frame of numbers in one call: one for each column costs small data more."""
+    if frame.implementation.is_pyarrow():  # narwhals would interleave the columns, slowly
+        return np.stack([column.to_numpy() for column in frame.to_native().columns]).T
+    return frame.to_numpy()
+
+
 def _series(data: Any) -> list[Any]:
     """Return the columns of a pandas, Polars or Arrow object, and none for anything else."""
     if not hasattr(data, "to_numpy") and not is_frame(data):

@@ -72,8 +72,8 @@ class Encoding:
         if not self.levels and not len(self.phase_column):
             return table.values
         values = table.values.toarray() if is_sparse(table.values) else table.values
-        out = np.empty((len(table), len(self.center) + len(self.levels)))
-        out[:, : len(self.center)] = self.numbers(values)
+        out = np.empty((len(table), len(self.center) + len(self.levels)), order="F")
+        self.numbers(values, out[:, : len(self.center)])
         categories = [j for j, kind in enumerate(self.kinds) if kind == "category"]
         for at, (j, known) in enumerate(zip(categories, self._positions, strict=True)):
             lookup = np.array([known.get(level, -1) for level in [*table.levels.get(j, []), ""]])
@@ -81,10 +81,14 @@ class Encoding:
             out[:, len(self.center) + at] = lookup[codes]
         return out
 
-    def numbers(self, values: np.ndarray) -> np.ndarray:
+    def numbers(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Return the numbers of a table's values: its plain columns, then the phases."""
-        plain = values[:, [kind != "category" for kind in self.kinds]]
-        return np.hstack([plain, values[:, self.phase_column] % self.phase_period])
+        plain = [j for j, kind in enumerate(self.kinds) if kind != "category"]
+        columns = np.array([*plain, *self.phase_column], np.intp)
+        by_column = np.asarray(values, np.float64).T
+        numbers = by_column.take(columns, 0, None if out is None else out.T, mode="clip").T
+        numbers[:, len(plain) :] %= self.phase_period
+        return numbers
 
     def encode(self, prepared: Matrix, dtype: Any) -> Matrix:
         """Return prepared rows as inputs of the given type."""

@@ -13,6 +13,7 @@ from fastfc.engine.checks import canonical_csr, is_sparse
 from fastfc.tables.columns import read_column
 from fastfc.tables.containers import (
     as_array,
+    frame_numbers,
     has_categories,
     is_categorical,
     named_columns,
@@ -155,12 +156,23 @@ def _read_frame(
             as_array(frame[key], column_label(names, j, argument)) for j, key in enumerate(keys)
         ]
         categorical = (has_categories(frame[key]) for key in keys)
-    elif all(schema[key].is_float() or schema[key].is_integer() for key in keys):
-        # One conversion for the lot: a call per column costs more than small data does.
-        whole = frame if names == own else frame[:, chosen]
-        return replace(_read_array(whole.to_numpy(), kinds, names, argument), names=names)
     else:
-        raws = [series_values(frame.get_column(key), schema[key]) for key in keys]
+        plain = [
+            j
+            for j, key in enumerate(keys)
+            if (schema[key].is_float() or schema[key].is_integer())
+            and (kinds is None or kinds[j] == "number")
+        ]
+        places = [chosen[j] for j in plain]
+        whole = places == list(range(len(own)))
+        numbers = frame_numbers(frame if whole else frame[:, places]) if plain else np.empty((0, 0))
+        if len(plain) == len(keys):
+            return _read_array(numbers, kinds, names, argument)
+        read = dict(zip(plain, numbers.T, strict=True))
+        raws = [
+            read[j] if j in read else series_values(frame.get_column(key), schema[key])
+            for j, key in enumerate(keys)
+        ]
         categorical = (is_categorical(schema[key]) for key in keys)
     wanted: list[Any] = kinds or ["category" if declared else None for declared in categorical]
     return _read_columns(raws, wanted, names, argument)
