@@ -46,7 +46,7 @@ class ClusterData:
             narrow(list(summaries), delayed(_merge)), own, _opaque(class_weight)
         )
         work = self.client.compute(delayed((start, sizes, messages)))
-        (model, self.mean_weight), self.sizes, messages = work.result()
+        model, self.sizes, messages = work.result()
         for message in dict.fromkeys(text for texts in messages for text in texts):
             warnings.warn(message, stacklevel=4)
         return model
@@ -72,7 +72,7 @@ class ClusterData:
             parts.append(client.submit(shards.gather, *arguments, **places[shard // layout.depth]))
         held = list(futures)
         stack.callback(client.cancel, parts + held)
-        return Shards(parts, layout, self.mean_weight), held or None
+        return Shards(parts, layout), held or None
 
     def watch(self, model: Model, X: Any, y: Any, sample_weight: Any, prefix: str) -> Any:
         """Prepare rows to evaluate on. Those that are in the client's memory stay there."""
@@ -110,12 +110,8 @@ def _merge(summaries: list[DataSummary | None]) -> DataSummary | None:
     return merge(summaries) if any(summaries) else None
 
 
-def _start(
-    summaries: list[DataSummary | None], recipe: Recipe, class_weight: Any
-) -> tuple[Model, float]:
-    summary = merge(summaries)
-    mean_weight = summary.targets.weight / summary.targets.rows
-    return training.new_model(summary, recipe, class_weight), mean_weight
+def _start(summaries: list[DataSummary | None], recipe: Recipe, class_weight: Any) -> Model:
+    return training.new_model(merge(summaries), recipe, class_weight)
 
 
 def _deal(

@@ -33,7 +33,6 @@ class Shards:
 
     parts: list[Future]
     layout: Layout
-    mean_weight: float
 
     @property
     def per_epoch(self) -> int:
@@ -116,7 +115,7 @@ class ClusterRun(Run):
     ) -> Future:
         """Let each replica work on some rows of its shard at this level, and average them."""
         submit, depth = self.client.submit, self.layout.depth
-        common = work, choose, state, self.blank, self.shards.mean_weight
+        common = work, choose, state, self.blank
         replicas = [
             submit(_replica, shard, *common, **place)
             for shard, place in zip(self.shards.parts[level::depth], places, strict=True)
@@ -135,9 +134,9 @@ def _receive(value: Any) -> Any:
 
 
 def _replica(
-    shard: Rows, work: Callable, choose: Callable, state: Consensus, blank: Model, weight: float
+    shard: Rows, work: Callable, choose: Callable, state: Consensus, blank: Model
 ) -> Replica:
-    return work(state, blank.feed_from(RowBlocks(choose(shard), weight)))
+    return work(state, blank.feed_from(RowBlocks(choose(shard), blank.target.mean_weight)))
 
 
 def _evaluate(
@@ -149,6 +148,5 @@ def _evaluate(
     feed = blank.feed_from(RowBlocks(rows))
     weights = feed.weights(rows)
     weight = float(feed.rows if weights is None else weights.sum())
-    return (
-        (evaluate(replace(blank, networks=state.networks()), feed, 1), weight) if weight else None
-    )
+    model = replace(blank, networks=state.networks())
+    return (evaluate(model, feed, 1), weight) if weight else None
