@@ -29,7 +29,7 @@ import fastfc.dask
 from benchmarks.fashion_mnist import DEBIAN_FOLDER, read
 from fastfc.dask.shards import Layout
 
-LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 16}
+LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 60}
 
 
 @contextmanager
