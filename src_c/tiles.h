@@ -13,12 +13,12 @@ typedef struct {
     bool add;
 } Product;
 
-/* The part of a product that starts at this row and vector of c. */
-INLINE Product part_of(Product p, ptrdiff_t row, ptrdiff_t vector) {
-    p.c += row * p.c_row + offset_of(vector, p.c_panel);
-    p.a += row * p.a_row;
-    p.b += offset_of(vector, p.b_panel);
-    return p;
+/* The part of a product that starts at this row and vector of c. It is built field by field, since
+ * a copy in vectors would wait for the stores that have just written p. */
+INLINE Product part_of(const Product p, ptrdiff_t row, ptrdiff_t vector) {
+    return (Product){p.c + row * p.c_row + offset_of(vector, p.c_panel), p.a + row * p.a_row,
+                     p.b + offset_of(vector, p.b_panel), p.c_row, p.c_panel, p.a_row, p.a_step,
+                     p.b_step, p.b_panel, p.depth, p.add};
 }
 
 INLINE void tile_of(int vectors, int rows, const Product *t) {
