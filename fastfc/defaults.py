@@ -135,13 +135,12 @@ def _with_head(recipe: Recipe, target: Target) -> Recipe:
 
 def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
     regression = recipe.task == "regression"
-    # With few rows, errors come from chance, which several narrow networks average away. With
-    # many they come from bias, which needs width.
+    # More rows repay more and wider networks, until a single one takes seconds.
     few, columns = rows < 6000, len(encoding.kinds)
-    members = 3 if few else 2 if rows * encoding.width < 2e7 else 1
+    members = 2 if few else min(max(40_000_000 // (rows * encoding.width), 1), 3)
     recipe = _fill(
         recipe,
-        hidden=(64, 32) if few else (128, 64),
+        hidden=(96, 32) if few else (128, 64),
         ensemble=members if recipe.hidden == "auto" and recipe.multiclass == "joint" else 1,
         schedule="linear",
         l2=min(1.5 / rows, 0.005),

@@ -13,7 +13,7 @@ from fastfc.tables.summary import DenseSummary, SparseSummary, Summary
 _TAIL = 0.005  # the share of each tail that does not count toward a column's scale
 _WILD = 10  # a value this many spans beyond the tails is in the wrong unit
 _LIMIT, _SPARSE_LIMIT, _LINEAR_LIMIT = 4.0, 10.0, 1e15
-_BINS, _ROWS_PER_BIN, _ALL_BINS = 24, 20, 160
+_BINS, _ROWS_PER_BIN, _ALL_BINS = 20, 20, 144
 _CALM, _DAMPING = 0.3, 0.35
 _LEVELS, _ALL_LEVELS = 1024, 4096
 _PERIODS = 86400 * np.array([1, 7, 365.2425])
