@@ -1,17 +1,21 @@
 """Accuracy and training time of `fastfc.train` with its defaults, on a folder of tables.
 
-    python -m benchmarks.accuracy FOLDER [--only NAME ...] [--folds 3]
+    python -m benchmarks.accuracy FOLDER [--only NAME ...] [--folds 3] [--seed 0]
+    python -m benchmarks.accuracy --rows 100000 1000000
 
 The folder holds `index.csv` (columns `name` and `task`) and a `NAME.csv.gz` for each
 table, whose last column is the target. Fold k tests on the rows with `index % 4 == k`.
 scikit-learn's MLP and boosting are run beside fastfc, on one thread. If there is a
 `peers.csv` (name, peer, error), its RealMLP figures are compared as well.
+With --rows, time and memory are measured on synthetic tables of those lengths instead.
 """
 
 import argparse
 import time
 import timeit
+import tracemalloc
 import warnings
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -69,7 +73,7 @@ def losses(model: Any, X: pd.DataFrame, y: pd.Series, task: str) -> dict[str, fl
     return {"error": np.mean(predicted != truth), "log loss": -np.log(likelihood + 1e-15).mean()}
 
 
-def measure(folder: Path, name: str, task: str, folds: int) -> list[dict[str, Any]]:
+def measure(folder: Path, name: str, task: str, folds: int, seed: int = 0) -> list[dict[str, Any]]:
     """Run the contenders in turn on each fold of one table."""
     X = pd.read_csv(folder / f"{name}.csv.gz")
     y = X.pop(X.columns[-1])
@@ -79,7 +83,7 @@ def measure(folder: Path, name: str, task: str, folds: int) -> list[dict[str, An
         rows = X[~test], y[~test]
         for contender, fit in CONTENDERS.items():
             began = time.process_time()
-            model = fit(*rows, task, fold)
+            model = fit(*rows, task, seed + fold)
             found = {"table": name, "contender": contender, "seconds": time.process_time() - began}
             results.append(found | losses(model, X[test], y[test], task))
     return results
@@ -117,25 +121,53 @@ def one_row() -> None:
     print(f"\nOne row: {own:.1f} µs against {theirs:.0f} µs, {theirs / own:.1f}x")
 
 
+def peak_megabytes(X: np.ndarray, y: np.ndarray) -> float:
+    """Return the most that training allocates at once. One epoch shows it as well as many."""
+    tracemalloc.start()
+    fastfc.train(X, y, epochs=1, threads=1, progress=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def growth(lengths: list[int]) -> None:
+    """Print the time and the memory of training on ten columns of each length."""
+    print("| rows | networks | epochs | CPU seconds | MB beyond the input |\n" + "|--:" * 5 + "|")
+    for rows in lengths:
+        X = np.random.default_rng(0).normal(size=(rows, 10))
+        y = X[:, 0] + X[:, 1] * X[:, 2] > 0
+        began = time.process_time()
+        recipe = fastfc.train(X, y, threads=1, progress=False).recipe
+        figures = f"{time.process_time() - began:.2f} | {peak_megabytes(X, y):.0f}"
+        print(f"| {rows:,} | {recipe.ensemble} | {recipe.epochs} | {figures} |", flush=True)
+
+
+@threadpool_limits.wrap(1)
 def main() -> None:
     """Measure the tables of the folder on the command line."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--rows", type=int, nargs="+", help="lengths of synthetic tables")
+    parser.add_argument("--seed", type=int, default=0, help="of the first fold")
     parser.add_argument("--only", nargs="+", help="names of tables")
     parser.add_argument("--folds", type=int, default=3, choices=range(1, 5))
     args = parser.parse_args()
+    if args.rows:
+        growth(args.rows)
+        return
+    if args.folder is None:
+        parser.error("give a folder of tables, or --rows")
     warnings.simplefilter("ignore")
     tasks = pd.read_csv(args.folder / "index.csv", index_col="name")["task"]
     recorded = pd.Series(dtype=float)
     if (args.folder / "peers.csv").exists():
         peers = pd.read_csv(args.folder / "peers.csv", index_col="name")
         recorded = peers.loc[peers["peer"] == "realmlp", "error"]
-    with threadpool_limits(1):
-        names = args.only or list(tasks.index)
-        measure(args.folder, names[0], tasks[names[0]], 1)  # imports and caches are not timed
-        results = [row for n in names for row in measure(args.folder, n, tasks[n], args.folds)]
-        report(pd.DataFrame(results).reindex(columns=COLUMNS), recorded)
-        one_row()
+    names = args.only or list(tasks.index)
+    measure(args.folder, names[0], tasks[names[0]], 1)  # imports and caches are not timed
+    runs = (measure(args.folder, name, tasks[name], args.folds, args.seed) for name in names)
+    report(pd.DataFrame(chain(*runs)).reindex(columns=COLUMNS), recorded)
+    one_row()
 
 
 COLUMNS = ["table", "contender", "error", "log loss", "seconds"]
