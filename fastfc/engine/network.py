@@ -16,7 +16,7 @@ from .threads import thread_count
 
 STEPS_AT_ONCE = 8192  # a table of this many stays in cache
 WORK_FOR_A_THREAD = 2e8  # multiply-adds that repay starting one
-WORK_AT_ONCE = 1e9  # multiply-adds in prediction between looks at Ctrl-C
+WORK_AT_ONCE = 5e8  # multiply-adds in prediction between looks at Ctrl-C
 
 
 def show_config() -> dict[str, Any]:

@@ -16,6 +16,9 @@ from scipy.sparse import csr_array
 
 import fastfc
 
+# A sanitizer slows the kernels many times over, and has an allocator of its own.
+SANITIZED = "san.so" in os.environ.get("LD_PRELOAD", "")
+
 
 @contextmanager
 def interrupted(threads=1):
@@ -26,7 +29,7 @@ def interrupted(threads=1):
     try:
         with pytest.raises(KeyboardInterrupt):
             yield
-        assert time.process_time() - due < 0.2 * threads
+        assert SANITIZED or time.process_time() - due < 0.2 * threads
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, previous)
@@ -102,11 +105,10 @@ def usage():
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_ten_thousand_rounds_leave_memory_and_threads_flat(monkeypatch):
     # In a new process, whose heap has no free space for a leak to hide in.
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0:quarantine_size_mb=0")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     growth = subprocess.check_output([sys.executable, __file__], text=True)
     kilobytes, threads, objects = map(int, growth.split())
-    assert kilobytes < 300  # 30 bytes a round
+    assert SANITIZED or kilobytes < 300  # 30 bytes a round
     assert threads <= 0
     assert objects < 500
 
