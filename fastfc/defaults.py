@@ -136,7 +136,7 @@ def _with_head(recipe: Recipe, target: Target) -> Recipe:
 def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:
     regression = recipe.task == "regression"
     # More rows repay more and wider networks, until a single one takes seconds.
-    few, columns = rows < 6000, len(encoding.kinds)
+    few = rows < 6000
     members = 2 if few else min(max(40_000_000 // (rows * encoding.width), 1), 3)
     recipe = _fill(
         recipe,
@@ -145,8 +145,7 @@ def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> R
         schedule="linear",
         l2=min(1.5 / rows, 0.005),
         clip=9.0,
-        # Among many columns, others can stand in for one that is dropped.
-        dropout=round(min(0.02 + 0.012 * columns**0.6, 0.15), 3) if few else 0.04,
+        dropout=_dropout(encoding, few),
         label_smoothing=0.0 if regression else 0.02,
     )
     # A step moves a unit by the rate times the energy of its inputs, and depth compounds it.
@@ -163,6 +162,13 @@ def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> R
         epochs=_epochs(recipe, rows, encoding.width * recipe.hidden[0], 30, 2000),
         learning_rate=_rate(recipe, rate, ceiling=(4 if regression else 15) * rate, adam=1.5e-3),
     )
+
+
+def _dropout(encoding: Encoding, few_rows: bool) -> float:
+    """Drop more where other columns can stand in for a dropped one."""
+    if encoding.gain < 1.03 and not encoding.levels:  # nothing was damped: no sign of correlation
+        return 0.01
+    return round(min(0.02 + 0.012 * len(encoding.kinds) ** 0.6, 0.15), 3) if few_rows else 0.04
 
 
 def _linear(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> Recipe:

@@ -43,6 +43,13 @@ def test_defaults_learn_digits_quietly(digits, capsys):
     np.testing.assert_equal(np.random.get_state(), state)  # noqa: NPY002
 
 
+def test_dropout_spares_independent_columns():
+    table = np.random.default_rng(0).normal(size=(500, 100))
+    y = table.sum(axis=1) > 0
+    apart, alike = (fastfc.train(own, y, epochs=1) for own in (table, table + table[:, :1]))
+    assert apart.recipe.dropout < alike.recipe.dropout / 10
+
+
 @pytest.mark.parametrize("rows", [4, 20])
 def test_defaults_fit_a_handful_of_rows(rows):
     corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * (rows // 4))

@@ -56,7 +56,7 @@ def new_networks(recipe: Recipe, target: Target, encoding: Encoding) -> list[Bas
     shape = sizes, recipe.activation, recipe.output, recipe.loss, recipe.dtype
     networks: list[BaseNetwork] = [kind(*shape, seed, quantile=recipe.quantile) for seed in seeds]
     for network in networks:
-        _initialize(network, encoding.energy / encoding.width)
+        _initialize(network, 1.0 if encoding.sparse else encoding.energy / encoding.width)
     return networks
 
 
