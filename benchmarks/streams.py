@@ -1,6 +1,6 @@
 """Train on files sorted by class under a cap on memory, and on the same rows shuffled in memory.
 
-    python -m benchmarks.streams [--gigabytes 4] [--columns 256] [--epochs 2] [--hidden 128 64]
+    python -m benchmarks.streams [--gigabytes 4] [--columns 256] [--epochs 6] [--hidden 128 64]
 
 Each way runs on one thread in a process of its own. The cap is RLIMIT_DATA, which counts all
 memory that the process can write, and not the system's cache of files. The files, three times
@@ -114,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--gigabytes", type=float, default=4)
     parser.add_argument("--columns", type=int, default=256, help="of float32")
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--hidden", type=int, nargs="*", default=[128, 64])
     parser.add_argument("--ways", choices=ways, nargs="+", default=list(ways))
     arguments = parser.parse_args()
