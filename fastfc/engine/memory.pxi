@@ -61,18 +61,6 @@ cdef cnp.ndarray aligned(Py_ssize_t size, cnp.dtype dtype):
     return piece(cnp.PyArray_ZEROS(1, &room, cnp.NPY_UINT8, False), 0, size, dtype)
 
 
-cdef list aligned_copies(list arrays):
-    """Copy packed arrays into one allocation, which the allocator is likelier to reuse."""
-    cdef cnp.ndarray array = arrays[0]
-    cdef cnp.npy_intp size = cnp.PyArray_NBYTES(array), room = len(arrays) * size + LINE_BYTES
-    cdef cnp.ndarray raw = cnp.PyArray_EMPTY(1, &room, cnp.NPY_UINT8, False)
-    cdef list copies = []
-    for array in arrays:
-        copies.append(piece(raw, len(copies) * size, size, array.descr))
-        memcpy(address(copies[len(copies) - 1]), address(array), size)
-    return copies
-
-
 cdef cnp.ndarray piece(cnp.ndarray raw, Py_ssize_t start, Py_ssize_t size, cnp.dtype dtype):
     """View `size` bytes of `raw`, from `start` bytes after its first whole cache line."""
     cdef cnp.npy_intp count = size // dtype.itemsize

@@ -156,3 +156,15 @@ cdef class Trainer:
         self.busy = not copy
         steps = self.steps_before + self.run.step
         return parameters, tuple(moments), steps, self.run.rows_before + self.run.position
+
+
+cdef list aligned_copies(list arrays):
+    """Copy packed arrays into one allocation, which the allocator is likelier to reuse."""
+    cdef cnp.ndarray array = arrays[0]
+    cdef cnp.npy_intp size = cnp.PyArray_NBYTES(array), room = len(arrays) * size + LINE_BYTES
+    cdef cnp.ndarray raw = cnp.PyArray_EMPTY(1, &room, cnp.NPY_UINT8, False)
+    cdef list copies = []
+    for array in arrays:
+        copies.append(piece(raw, len(copies) * size, size, array.descr))
+        memcpy(address(copies[len(copies) - 1]), address(array), size)
+    return copies

@@ -1,26 +1,27 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """The per-value loops of the table encoding. `Encoding` explains the layout of a row."""
 
-from libc.stdlib cimport free, malloc
-
 import numpy as np
 
+cimport numpy as cnp
+
+from fastfc.engine._loop cimport kernels_for
+from fastfc.engine.kernels cimport LINE_BYTES, PANEL_BYTES, Kernels, Matrix, Span
+
+cnp.import_array()
+
+include "../engine/memory.pxi"
+
+cdef const Kernels *kernels = kernels_for("float64")
 
 cpdef enum:
-    AXES = 8  # `project` is written for this many
+    AXES = 8
 
-cdef extern from *:
-    """
-    /* Compilers do not vectorise these eight sums well on their own. */
-    static inline void project(const double *x, const double *axes, ptrdiff_t n, double *out) {
-        typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
-        pair sums[4] = {{0}};
-        for (ptrdiff_t j = 0; j < n; j++)
-            for (int k = 0; k < 4; k++) sums[k] += x[j] * ((const pair *)axes)[4 * j + k];
-        memcpy(out, sums, sizeof sums);
-    }
-    """
-    void project(const double* x, const double* axes, Py_ssize_t n, double* out) noexcept nogil
+cdef enum:
+    BLOCK_ROWS = 6  # are damped together
+
+cdef struct Scratch:
+    Matrix standard, inputs, along, removed
 
 ctypedef fused raw_t:
     unsigned char
@@ -55,7 +56,8 @@ cdef class Encoder:
 
     cdef const double[::1] center, scale, fill, bin_start, bin_slope, offset
     cdef const Py_ssize_t[::1] bin_column, flag_column, level_counts
-    cdef const double[:, ::1] axes, axes_by_input
+    cdef Matrix axes
+    cdef cnp.ndarray axes_memory
     cdef double limit, gain
     cdef Py_ssize_t numbers, mixed, width
 
@@ -77,8 +79,12 @@ cdef class Encoder:
             and np.all((sources >= 0) & (sources < self.numbers))
         ):
             raise ValueError("the arrays of the encoding do not fit together")
-        axes = encoding.axes.reshape(AXES, -1)
-        self.axes, self.axes_by_input = axes, np.ascontiguousarray(axes.T)
+        cdef cnp.ndarray axes = np.require(encoding.axes, float, "CA")
+        cdef Arena arena = Arena(0, 8)
+        self.axes = take_rows(&arena, AXES if len(axes) else 0, self.mixed)
+        self.axes_memory = aligned(arena.next, np.dtype(float))
+        self.axes.data = address(self.axes_memory)
+        kernels.stage(&self.axes, Span(0, self.axes.rows), address(axes), NULL)
 
     def encode(self, values, dtype):
         """Encode C-contiguous prepared rows of bytes, float32 or float64."""
@@ -95,31 +101,47 @@ cdef class Encoder:
 cdef int encode_as(Encoder encoder, values, real_t[:, ::1] out) except -1:
     cdef const unsigned char[:, ::1] octets
     cdef const float[:, ::1] singles
-    cdef const double[:, ::1] doubles
+    cdef const double[:, ::1] wide
     if values.itemsize == 1:
         octets = values
         return encode_rows(encoder, octets, out)
     if values.itemsize == 4:
         singles = values
         return encode_rows(encoder, singles, out)
-    doubles = values
-    return encode_rows(encoder, doubles, out)
+    wide = values
+    return encode_rows(encoder, wide, out)
 
 
 cdef int encode_rows(Encoder encoder, const raw_t[:, ::1] values, real_t[:, ::1] out) except -1:
-    cdef Py_ssize_t i
-    cdef double* standard = <double*> malloc((encoder.numbers + encoder.mixed + 1) * sizeof(double))
-    if standard == NULL:
-        raise MemoryError
-    cdef double* inputs = standard + encoder.numbers
+    cdef Py_ssize_t first = 0, i, rows = min(values.shape[0], <Py_ssize_t>BLOCK_ROWS)
+    cdef Arena arena = Arena(0, 8)
+    take_scratch(&arena, encoder, rows)
+    cdef cnp.ndarray memory = aligned(arena.next, encoder.axes_memory.descr)
+    arena.next = <size_t>address(memory)
+    cdef Scratch s = take_scratch(&arena, encoder, rows)
+    cdef double *standard = <double *>s.standard.data
     with nogil:
-        for i in range(values.shape[0]):
-            encode_numbers(encoder, &values[i, 0], standard, inputs)
-            encode_extras(encoder, &values[i, 0], standard, inputs)
-            damp(encoder, inputs, &out[i, 0])
-            encode_categories(encoder, &values[i, 0], &out[i, 0])
-    free(standard)
+        while rows:
+            for i in range(rows):
+                encode_numbers(encoder, &values[first + i, 0], standard, doubles(&s.inputs, i))
+                encode_extras(encoder, &values[first + i, 0], standard, doubles(&s.inputs, i))
+                encode_categories(encoder, &values[first + i, 0], &out[first + i, 0])
+            damp(encoder, &s, out, Span(first, rows))
+            first += rows
+            rows = min(rows, values.shape[0] - first)
     return 0
+
+
+cdef Scratch take_scratch(Arena *arena, Encoder encoder, Py_ssize_t rows) noexcept:
+    cdef Scratch s
+    s.standard = take_rows(arena, 1, encoder.numbers)
+    s.inputs = take_rows(arena, rows, encoder.mixed)
+    s.along, s.removed = take_rows(arena, rows, AXES), take_rows(arena, rows, encoder.mixed)
+    return s
+
+
+cdef inline double *doubles(Matrix *m, Py_ssize_t row) noexcept nogil:
+    return <double *>row_of(m, row)
 
 
 cdef inline double clamp(double value, double low, double high) noexcept nogil:
@@ -162,23 +184,20 @@ cdef void encode_extras(
         inputs[at + j] = (value != value) - offset[at + j]
 
 
-cdef void damp(Encoder encoder, const double* inputs, real_t* out) noexcept nogil:
-    """out = gain * (inputs - inputs axes^T axes)"""
-    cdef const double* by_input = &encoder.axes_by_input[0, 0]
-    cdef const double* axes = &encoder.axes[0, 0]
-    cdef double along[AXES]
-    cdef double value, gain = encoder.gain
-    cdef Py_ssize_t j, k, count = encoder.mixed
-    if encoder.axes.shape[1] == 0:
-        for j in range(count):
-            out[j] = <real_t> (gain * inputs[j])
-        return
-    project(inputs, by_input, count, along)
-    for j in range(count):
-        value = inputs[j]
-        for k in range(AXES):
-            value -= along[k] * axes[k * count + j]
-        out[j] = <real_t> (gain * value)
+cdef void damp(Encoder encoder, Scratch *s, real_t[:, ::1] out, Span rows) noexcept nogil:
+    """out[rows] = gain * (inputs - inputs axes^T axes)"""
+    cdef double gain = encoder.gain
+    cdef Py_ssize_t i, j
+    cdef double *inputs
+    cdef double *removed
+    cdef real_t *to
+    if encoder.axes.rows:
+        kernels.dots(&s.along, &s.inputs, &encoder.axes, Span(0, rows.count))
+        kernels.multiply(&s.removed, &s.along, &encoder.axes, Span(0, rows.count), False)
+    for i in range(rows.count):
+        inputs, removed, to = doubles(&s.inputs, i), doubles(&s.removed, i), &out[rows.first + i, 0]
+        for j in range(encoder.mixed):
+            to[j] = <real_t> (gain * (inputs[j] - removed[j]))
 
 
 cdef void encode_categories(Encoder encoder, const raw_t* row, real_t* out) noexcept nogil:
