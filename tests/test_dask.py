@@ -161,6 +161,11 @@ def test_a_run_is_interrupted_and_resumed_with_other_replicas(client, tmp_path):
         fastfc.dask.train(DX + 1, DY, resume=path)
 
 
+def test_a_run_that_blows_up_is_an_error(client):
+    with pytest.raises(fastfc.DivergenceError, match="learning_rate=50"):
+        fastfc.dask.train(DX, DY, client, learning_rate=50, epochs=6, ensemble=1, replicas=2)
+
+
 def test_a_time_limit_ends_a_long_run(client):
     model = fastfc.dask.train(DX, DY, time_limit=0.5, **QUICK | {"epochs": 100_000})
     assert model.position is None

@@ -64,10 +64,10 @@ def train_replica(
 
 
 def calibrate_replica(start: Consensus, feed: Feed) -> Replica:
-    """Calibrate on the feed."""
+    """Calibrate on the feed. The loss is 1 if the networks are dead, and otherwise 0."""
     networks = start.networks()
-    calibrate(networks, feed.recipe, feed.target, feed.sample(CALIBRATION_ROWS))
-    return Replica(_states(networks), feed.rows)
+    dead = calibrate(networks, feed.recipe, feed.target, feed.sample(CALIBRATION_ROWS))
+    return Replica(_states(networks), feed.rows, float(dead))
 
 
 def average(replicas: Sequence[Replica]) -> Replica:

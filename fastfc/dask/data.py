@@ -12,13 +12,13 @@ import dask
 from dask.delayed import Delayed, delayed
 from distributed import Client
 
-from fastfc import training
 from fastfc.dask import shards
 from fastfc.dask.partitions import narrow, partitions
 from fastfc.dask.rounds import ClusterRun, Shards, homes, threads
 from fastfc.defaults import Recipe
 from fastfc.fitting.blocks import ArrayBlocks, Rows
 from fastfc.fitting.chunks import Chunk, DataSummary, merge, read_chunk
+from fastfc.fitting.data import new_model, split
 from fastfc.fitting.run import Controls
 from fastfc.model import Model
 
@@ -26,7 +26,7 @@ _CATCHING = threading.Lock()  # catch_warnings is not safe across a worker's thr
 
 
 class ClusterData:
-    """What `training.Data` is to one process."""
+    """What `fitting.data.Data` is to one process."""
 
     def __init__(
         self, client: Client, replicas: Any, X: Any, y: Any, sample_weight: Any, recipe: Recipe
@@ -101,7 +101,7 @@ def _summarize(
     """Return a partition's summary, its number of training rows, and warnings for the client."""
     with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
         chunk = read_chunk(*partition, recipe.task_hint, None, f"partition {number}: ")
-    chunk, _ = training.split(chunk, recipe, number)
+    chunk, _ = split(chunk, recipe, number)
     messages = [str(warning.message) for warning in caught]
     return chunk.summarize(recipe.task_hint, number), len(chunk), messages
 
@@ -111,7 +111,7 @@ def _merge(summaries: list[DataSummary | None]) -> DataSummary | None:
 
 
 def _start(summaries: list[DataSummary | None], recipe: Recipe, class_weight: Any) -> Model:
-    return training.new_model(merge(summaries), recipe, class_weight)
+    return new_model(merge(summaries), recipe, class_weight)
 
 
 def _deal(
@@ -120,7 +120,7 @@ def _deal(
     """Return a partition's training rows in pieces, and its rows that are held out."""
     prefix = f"partition {number}: "
     chunk = read_chunk(*partition, model.task, model.encoding, prefix)
-    chunk, held = training.split(chunk, model.recipe, number)
+    chunk, held = split(chunk, model.recipe, number)
     if len(chunk) != rows:
         raise ValueError(
             f"{prefix}X gave {rows:,} rows and then {len(chunk):,}: persist a collection that "

@@ -23,7 +23,8 @@ from fastfc.dask.partitions import narrow
 from fastfc.dask.shards import Layout, Stretch
 from fastfc.fitting.blocks import RowBlocks, Rows
 from fastfc.fitting.feed import Feed
-from fastfc.fitting.run import Controls, Run, evaluate
+from fastfc.fitting.run import Controls, Run
+from fastfc.fitting.scores import evaluate
 from fastfc.model import Model
 
 
@@ -89,11 +90,13 @@ class ClusterRun(Run):
         if self.bar is not None:
             self._show(span[1])
 
-    def _calibrate(self) -> None:
+    def _calibrate(self) -> bool:
         state = self._send(Consensus.at_rest(self.model.networks))
         places = homes(self.client, self.layout.replicas)
         state = self._round(averaging.calibrate_replica, Rows._make, state, 0, places)
-        self.model.networks = state.result().networks()
+        reached = state.result()
+        self.model.networks = reached.networks()
+        return reached.loss_sum > reached.rows / 2
 
     def _evaluate(self, feed: Any) -> dict[str, float]:
         if isinstance(feed, Feed):

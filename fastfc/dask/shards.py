@@ -9,10 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
+from fastfc.engine.options import parameter_count
 from fastfc.fitting.blocks import Rows, join
 from fastfc.model import Model
 
@@ -93,7 +93,7 @@ def lay_out(model: Model, rows: int, replicas: int) -> Layout:
     own_rows = rows // replicas
     cells = (encoding.energy if encoding.sparse else len(encoding.kinds)) + 2
     depth = min(math.ceil(8 * cells * own_rows / SHARD_BYTES), own_rows)
-    weights = sum(a * b for network in model.networks for a, b in pairwise(network.sizes))
+    weights = len(model.networks) * parameter_count(model.networks[0].sizes)
     round_rows = np.clip(ROUND_WORK / weights, *ROUND_ROWS)
     if encoding.sparse:  # all weights are moved, though a row reads few of them
         round_rows *= max(encoding.width / cells, 1)

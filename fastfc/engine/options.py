@@ -1,7 +1,9 @@
 """The names that a network understands, and the options of a training run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,11 @@ def head(output: str, loss: str) -> tuple[str, str]:
     losses = [name for paired, name in HEADS if paired == output]
     checks.choice(f"with output={output!r}, loss", loss, ("auto", *losses))
     return output, losses[0] if loss == "auto" else loss
+
+
+def parameter_count(sizes: Sequence[int]) -> int:
+    """Return the number of weights and biases in a network."""
+    return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(sizes))
 
 
 def layer_sizes(sizes: object) -> tuple[int, ...]:

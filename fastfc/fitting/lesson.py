@@ -11,6 +11,7 @@ import numpy as np
 
 from fastfc.defaults import Recipe
 from fastfc.engine.base import BaseNetwork
+from fastfc.engine.options import parameter_count
 from fastfc.engine.session import Session
 from fastfc.engine.threads import thread_count
 from fastfc.fitting.feed import Feed, Window
@@ -44,7 +45,7 @@ class Lesson:
 
 def member_threads(networks: list[BaseNetwork], feed: Feed, threads: int | str) -> int:
     """Return how many members train at a time. With 1, each may use threads of its own."""
-    weights = sum(a * b for a, b in pairwise(networks[0].sizes)) * len(networks)
+    weights = parameter_count(networks[0].sizes) * len(networks)
     useful = int(weights * feed.rows * min(feed.recipe.epochs, 50) / _WORK_PER_THREAD)
     return min(thread_count(threads, min(useful, len(networks))), len(networks))
 

@@ -10,7 +10,7 @@ the second of two, class `i` against the rest, or class `j` against `i`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fastfc import reference
 from fastfc.defaults import Recipe
 from fastfc.engine.base import BaseNetwork
 from fastfc.engine.network import Network
-from fastfc.engine.options import MAX_PARAMETERS, layer_sizes
+from fastfc.engine.options import MAX_PARAMETERS, layer_sizes, parameter_count
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.table import Matrix
 from fastfc.tables.targets import Target
@@ -49,7 +49,7 @@ def new_networks(recipe: Recipe, target: Target, encoding: Encoding) -> list[Bas
     asked = f"multiclass={recipe.multiclass!r} with ensemble={recipe.ensemble} needs"
     if count > MAX_MEMBERS:
         raise ValueError(f"{asked} {count:,} networks, over the limit of {MAX_MEMBERS:,}")
-    if count * sum((a + 1) * b for a, b in pairwise(sizes)) > MAX_PARAMETERS:
+    if count * parameter_count(sizes) > MAX_PARAMETERS:
         raise ValueError(f"{asked} more than the limit of {MAX_PARAMETERS:,} parameters")
     kind = reference.Network if recipe.engine == "reference" else Network
     seeds = np.random.SeedSequence(recipe.seed).generate_state(count).tolist()

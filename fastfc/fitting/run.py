@@ -14,7 +14,7 @@ from fastfc.engine.checks import DivergenceError
 from fastfc.fitting.calibration import CALIBRATION_ROWS, calibrate
 from fastfc.fitting.feed import Feed, Window
 from fastfc.fitting.lesson import Lesson, first_stride, open_lesson
-from fastfc.fitting.members import lessons, respond
+from fastfc.fitting.scores import evaluate
 from fastfc.model import Model
 
 _PAUSE = 0.02  # seconds of training between looks at the clock
@@ -68,12 +68,7 @@ class Run:
             self._record()
         if self.at.best:
             self._restore_best()
-        self._calibrate()
-        model.position = None
-
-    def _calibrate(self) -> None:
-        model, windows = self.model, self.feed.sample(CALIBRATION_ROWS)
-        dead = calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
+        dead = self._calibrate()
         # Clipping keeps a run that blows up finite. Its loss leaps, and then no unit is left alive.
         losses = model.history.get("loss") or [0.0]
         if dead and max(losses) > max(losses[-1] + abs(losses[-1]), 1.5):
@@ -81,6 +76,12 @@ class Run:
                 f"training diverged at learning_rate={model.recipe.learning_rate:g}, and left "
                 "one prediction for all rows: lower the rate"
             )
+        model.position = None
+
+    def _calibrate(self) -> bool:
+        """Calibrate the networks, and tell whether they give every row the same outputs."""
+        model, windows = self.model, self.feed.sample(CALIBRATION_ROWS)
+        return calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
 
     def _evaluate(self, feed: Feed) -> dict[str, float]:
         return evaluate(self.model, feed, self.controls.threads)
@@ -193,32 +194,6 @@ class Run:
         loss = at.loss_sum / at.loss_rows if at.loss_rows else losses[-1]
         self.bar.set_description_str(f"epoch {at.epoch}, loss {loss:.4g}", refresh=False)
         self.bar.update(min(done, 1.0) - self.bar.n)
-
-
-def evaluate(model: Model, feed: Feed, threads: int | str) -> dict[str, float]:
-    """Return the members' mean "loss" and, for labels, the whole model's "error" rate."""
-    loss = loss_weight = wrong = weight = 0.0
-    for window in feed.windows():
-        weights = np.ones(len(window.Y)) if window.weights is None else window.weights
-        each = lessons(model.recipe, model.target, window.Y)
-        for network, (Y, rows) in zip(model.networks, each, strict=True):
-            X, Y, own = (
-                (window.X, Y, weights) if rows is None else (window.X[rows], Y[rows], weights[rows])
-            )
-            if own.any():
-                loss += own.sum() * network.evaluate(X, Y, own, threads)["loss"]
-                loss_weight += own.sum()
-        if model.task != "regression":
-            outputs = respond(model.networks, model.recipe, model.target, window.X, threads)
-            if model.task == "multilabel":
-                wrong += weights @ ((outputs > 0.5) != window.Y).mean(axis=1)
-            else:
-                wrong += weights @ (outputs.argmax(axis=1) != window.Y.argmax(axis=1))
-            weight += weights.sum()
-    scores = {"loss": float(loss / (loss_weight or 1))}
-    return (
-        scores if model.task == "regression" else scores | {"error": float(wrong / (weight or 1))}
-    )
 
 
 def progress_bar(progress: bool | str) -> Any:

@@ -7,12 +7,12 @@ computed in float64 whatever the networks' type, so that large offsets lose noth
 
 import json
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fastfc.engine.base import BaseNetwork
+from fastfc.engine.options import parameter_count
 from fastfc.fitting.members import TINY
 from fastfc.model import Model
 from fastfc.tables._encode import AXES
@@ -60,7 +60,7 @@ def export(model: Model | BaseNetwork) -> bytes:
 
 def _check_size(model: Model | BaseNetwork) -> None:
     networks = model.networks if isinstance(model, Model) else [model]
-    parameters = len(networks) * sum((a + 1) * b for a, b in pairwise(networks[0].sizes))
+    parameters = len(networks) * parameter_count(networks[0].sizes)
     size = parameters * networks[0].dtype.itemsize
     size += 168 * model.encoding.width if isinstance(model, Model) else 0
     if size > MAX_BYTES:
