@@ -18,18 +18,15 @@ FOLDER = Path(__file__).parent
 PAGE = FOLDER.parent / "docs" / "performance.md"
 CHART = FOLDER.parent / "docs" / "images" / "speed.svg"
 AVX2_SUITES = ("per_sample", "batches")
-NEW_TABLES = "<!-- new tables go here -->"
 
 
 def fill(name: str, text: str) -> None:
-    """Put text between the markers of this name. If no page has them, PAGE gains them."""
+    """Put text between the markers of this name, on the page that has them."""
     start, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
     path = next(
         (path for path in PAGE.parent.glob("*.md") if start in path.read_text("utf-8")), PAGE
     )
     page = path.read_text("utf-8")
-    if start not in page:
-        page = page.replace(NEW_TABLES, f"{start}\n{end}\n\n{NEW_TABLES}")
     block = re.compile(f"{re.escape(start)}.*?{re.escape(end)}", re.DOTALL)
     page, count = block.subn(lambda _: f"{start}\n{text}\n\n{end}", page)
     if count != 1:
