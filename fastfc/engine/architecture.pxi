@@ -14,6 +14,7 @@ cdef class Architecture:
     cdef int count, activation, head
     cdef double quantile
     cdef Py_ssize_t inputs, outputs, parameter_bytes
+    cdef size_t lone_row_bytes  # of scratch to predict one dense row, once known
     cdef readonly cnp.dtype dtype
 
     def __cinit__(self, sizes, shapes, int activation, int head, double quantile, dtype):
@@ -83,6 +84,8 @@ cdef class Architecture:
 
     cdef cnp.ndarray plain(self, values):
         """Return `values` as an aligned, C-ordered array of our dtype, copying only if need be."""
+        if is_plain(values, 2, self.dtype.type_num):  # NumPy takes longer to see it
+            return values
         flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSUREARRAY
         return cnp.PyArray_FROM_OTF(values, self.dtype.type_num, flags)
 

@@ -50,8 +50,12 @@ cdef int prepare(
     # read their weights less often.
     job.net.capacity = min(source.rows, 24 if shape.parameter_bytes < 100_000 else 96)
     job.net.single = source.rows == 1
-    cdef Arena arena = Arena(0, shape.kernels.item_bytes)
-    shape.bind(&job.net, parameters, source, &arena)
+    cdef bint lone = job.net.single and not (job.net.targets or source.starts)
+    cdef Arena arena = Arena(shape.lone_row_bytes if lone else 0, shape.kernels.item_bytes)
+    if not arena.next:
+        shape.bind(&job.net, parameters, source, &arena)
+    if lone:  # a server asks for one row again and again
+        shape.lone_row_bytes = arena.next
     job.scratch, job.finite = <char *>malloc(arena.next + LINE_BYTES), True
     if job.scratch == NULL:
         raise MemoryError()
