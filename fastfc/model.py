@@ -101,6 +101,8 @@ class Model:
         """Return the share of rows that are wholly right or, for regression, the mean R²."""
         if y is None and not is_source(X):
             raise TypeError("score needs y, unless X is a source of (X, y) chunks")
+        if y is None and sample_weight is not None:
+            raise TypeError("with chunks, yield (X, y, sample_weight) in place of sample_weight=")
         coding = self.task, self.encoding
         chunks = (
             read_source(X, *coding) if y is None else [read_chunk(X, y, sample_weight, *coding)]
@@ -134,6 +136,9 @@ class Model:
         """
         rate = self.recipe.learning_rate / 10 if learning_rate is None else learning_rate
         feed = self.feed(X, y, sample_weight)
+        constant = self.target.constant
+        if constant.any() and any(window.Y[:, constant].any() for window in feed.windows()):
+            raise ValueError("y has new values where it was constant in training: train afresh")
         # Weights on quite another scale must not make the pass endless.
         feed.blocks.mean_weight = max(self.target.mean_weight, feed.blocks.mean_weight / 100)
         feed.recipe = replace(self.recipe, learning_rate=rate, schedule="constant", epochs=1)

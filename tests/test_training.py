@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastfc
 
@@ -208,9 +209,48 @@ def test_divergence_names_the_rate(hidden):
 
 
 @pytest.mark.parametrize("y", [VALUES, LABELS], ids=["values", "labels"])
-def test_a_blow_up_that_the_clip_keeps_finite_is_an_error(y):
+@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"monitor_every": 7}], ids=str)
+def test_a_blow_up_that_the_clip_keeps_finite_is_an_error(y, options):
     with pytest.raises(fastfc.DivergenceError, match="learning_rate=5"):
-        fastfc.train(X, y, learning_rate=5)
+        fastfc.train(X, y, learning_rate=5, **options)
+
+
+@pytest.mark.parametrize("table", [{"a": ["same"] * 600}, X], ids=["constant", "noise"])
+def test_a_wild_target_in_a_short_record_is_no_blow_up(table):
+    y = np.append(1e4, X[1:, 0][::-1])
+    assert_same(fastfc.train(table, y, monitor_every=20), fastfc.train(table, y))
+
+
+def test_a_callback_finds_a_loss_before_the_first_record_is_due():
+    losses = []
+    quick(X, VALUES, monitor_every=2000, callback=lambda m: losses.append(m.history["loss"][-1]))
+    assert len(losses) == 6
+    assert losses[0] == pytest.approx(quick(X, VALUES).history["loss"][0])
+
+
+def test_the_threads_of_blas_change_nothing_and_are_given_back():
+    table, models = np.random.default_rng(1).normal(size=(12_000, 10)).cumsum(axis=1), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            before = threadpool_info()
+            models.append(quick(table, table[:, 0] * table[:, 1], epochs=1))
+            assert threadpool_info() == before
+    assert_same(*models)
+
+
+def test_a_target_that_was_constant_in_training_may_vary_later():
+    flat, varied = (np.column_stack([VALUES, other]) for other in (np.full(600, 2.5), X[:, 0]))
+    model = quick(X, flat, validation=(X, varied))
+    assert np.isfinite(model.history["validation_loss"]).all()
+    assert model.score(X, varied) == pytest.approx(r2_score(varied, model.predict(X)))
+    assert (model.partial_fit(X, flat).predict(X)[:, 1] == 2.5).all()
+    with pytest.raises(ValueError, match="constant in training"):
+        model.partial_fit(X, varied)
+
+
+def test_score_does_not_ignore_weights_beside_a_source():
+    with pytest.raises(TypeError, match="in place of sample_weight="):
+        quick(X, LABELS).score([(X, LABELS)], sample_weight=np.ones(600))
 
 
 def test_a_wild_target_does_not_spoil_the_median():

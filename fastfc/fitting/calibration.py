@@ -12,6 +12,7 @@ import numpy as np
 
 from fastfc.defaults import Recipe
 from fastfc.engine.base import BaseNetwork
+from fastfc.fitting.blas import one_blas_thread
 from fastfc.fitting.feed import Window
 from fastfc.fitting.members import TINY, lessons
 from fastfc.tables.targets import Target
@@ -19,6 +20,7 @@ from fastfc.tables.targets import Target
 CALIBRATION_ROWS, _OUTPUTS, _INPUTS = 1 << 18, 1 << 22, 1 << 23
 
 
+@one_blas_thread()
 def calibrate(
     networks: list[BaseNetwork],
     recipe: Recipe,

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from fastfc.defaults import Recipe, resolve
+from fastfc.fitting.blas import one_blas_thread
 from fastfc.fitting.blocks import ArrayBlocks, FileBlocks
 from fastfc.fitting.chunks import Chunk, DataSummary, is_source, merge, read_chunk, read_source
 from fastfc.fitting.feed import Feed
@@ -17,6 +18,7 @@ from fastfc.tables.learning import learn_encoding
 from fastfc.tables.targets import infer_task, learn_target
 
 
+@one_blas_thread()
 def new_model(summary: DataSummary, recipe: Recipe, class_weight: Any = None) -> Model:
     """Learn the encoding from a summary, settle the recipe, and return an untrained model."""
     task = recipe.task_hint

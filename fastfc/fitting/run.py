@@ -70,8 +70,7 @@ class Run:
             self._restore_best()
         dead = self._calibrate()
         # Clipping keeps a run that blows up finite. Its loss leaps, and then no unit is left alive.
-        losses = model.history.get("loss") or [0.0]
-        if dead and max(losses) > max(losses[-1] + abs(losses[-1]), 1.5):
+        if dead and model.encoding.energy and self.at.step and self._loss_leapt():
             raise DivergenceError(
                 f"training diverged at learning_rate={model.recipe.learning_rate:g}, and left "
                 "one prediction for all rows: lower the rate"
@@ -82,6 +81,15 @@ class Run:
         """Calibrate the networks, and tell whether they give every row the same outputs."""
         model, windows = self.model, self.feed.sample(CALIBRATION_ROWS)
         return calibrate(model.networks, model.recipe, model.target, windows, self.controls.threads)
+
+    def _loss_leapt(self) -> bool:
+        """Tell whether some epoch's loss was far above that of the finished model."""
+        steps, losses = [0, *self.model.history["step"]], self.model.history["loss"]
+        # Pool the records by epoch: in a short one, a single wild target looks like a leap.
+        ends = np.linspace(0, self.at.step, max(self.at.epoch, 1) + 1)
+        totals = np.interp(ends, steps, [0, *np.cumsum(np.diff(steps) * losses)])
+        final = self._evaluate(self.feed)["loss"]
+        return bool(np.diff(totals).max() / ends[1] > max(final + abs(final), 1.5))
 
     def _evaluate(self, feed: Feed) -> dict[str, float]:
         return evaluate(self.model, feed, self.controls.threads)
@@ -143,6 +151,8 @@ class Run:
     def _observe(self, publish: Callable[[], None], epoch_ended: bool, record: bool) -> None:
         controls = self.controls
         judged = epoch_ended and (controls.validation or controls.callback)
+        if epoch_ended and controls.callback and not self.at.records:
+            record = True  # a callback always finds a loss in the history
         if judged or (record and (controls.monitored or controls.validation)):
             publish()
         if record:

@@ -16,6 +16,7 @@ from fastfc.tables.containers import as_array
 
 MAX_CLASSES = 50_000
 TASKS = ("classification", "regression", "multilabel")
+_CONSTANT = 1e-300  # the scale of a target that never varies, so that it is predicted exactly
 
 
 def read_targets(y: Any, rows: int, task: str = "auto", name: str = "y") -> np.ndarray:
@@ -152,6 +153,11 @@ class Target:
         """The number of classes, or of targets."""
         return len(self.mean)
 
+    @property
+    def constant(self) -> np.ndarray:
+        """Whether each real target had one value throughout training."""
+        return self.scale == _CONSTANT
+
     def read(self, y: Any, rows: int, name: str = "y") -> np.ndarray:
         """Check a user's `y` against the targets of training."""
         array = read_targets(y, rows, self.task, name)
@@ -183,7 +189,9 @@ class Target:
         """Return prepared targets as a matrix with `width` columns."""
         if self.task != "classification":
             columns = prepared.reshape(len(prepared), -1)
-            return ((columns - self.center) / self.scale).astype(dtype, order="C")
+            return ((columns - self.center) / np.where(self.constant, 1, self.scale)).astype(
+                dtype, order="C"
+            )
         one_hot = np.zeros((len(prepared), self.width), dtype)
         one_hot[np.arange(len(prepared)), prepared] = 1
         return one_hot
@@ -248,7 +256,7 @@ def _learn_values(summary: TargetSummary, task: str, loss: str) -> Target:
     if task == "multilabel":
         classes = np.arange(width)
     elif loss != "poisson":
-        center, scale = summary.mean, np.where(summary.spread > 0, summary.spread, 1e-300)
+        center, scale = summary.mean, np.where(summary.spread > 0, summary.spread, _CONSTANT)
         if loss in ("absolute", "quantile"):  # they shrug off a wild target, so the scale must too
             low, high = summary.bulk
             center = center.clip(low, high)
