@@ -18,7 +18,7 @@ from fastfc.model import Model
 
 SHARD_BYTES = 256 << 20  # counting 8 for a value
 PIECES = 64  # a shard draws on about this many partitions, so that tasks grow linearly
-ROUND_WORK = 8e9  # weights times rows for one replica: about a second
+ROUND_WORK = 8e9  # weights times rows for one replica: about half a second
 ROUND_ROWS = (1 << 14, 1 << 18)  # enough to repay moving the weights, and not too many to lose
 ROUNDS_PER_REPLICA = 16  # momentum needs a run of many rounds, however short the job
 ROUNDS_AT_ONCE = 4  # between the client's looks at the model
