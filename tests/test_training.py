@@ -248,6 +248,10 @@ def test_a_target_that_was_constant_in_training_may_vary_later():
         model.partial_fit(X, varied)
 
 
+def test_the_layout_of_several_targets_changes_nothing():
+    assert_same(quick(X, np.asfortranarray(X[:, :2])), quick(X, X[:, :2].copy()))
+
+
 def test_score_does_not_ignore_weights_beside_a_source():
     with pytest.raises(TypeError, match="in place of sample_weight="):
         quick(X, LABELS).score([(X, LABELS)], sample_weight=np.ones(600))

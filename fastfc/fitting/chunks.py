@@ -85,10 +85,12 @@ class Chunk:
     def _summarize(self, span: slice, task: str, part: tuple[int, int]) -> DataSummary:
         rows = span if self.kept is None else self.kept[span]
         table, weights = self.table.take(rows), None if self.weights is None else self.weights[rows]
-        targets = summarize_targets(self.y[rows], weights, task, self.categorical)
-        some = table.values[:: len(table) // 16 + 1]
+        y, step = self.y[rows], len(table) // 16 + 1
+        targets, some = summarize_targets(y, weights, task, self.categorical), table.values[::step]
         some = np.ascontiguousarray(some.data if checks.is_sparse(some) else some, np.float64)
-        checksum = zlib.crc32(some.data, zlib.crc32(f"{len(table)} {targets.mean}".encode()))
+        labels = distinct("y", y[::step].ravel())[1].tolist()  # text has no mean
+        facts = f"{len(table)} {[f'{mean:.8g}' for mean in targets.mean]} {labels}"
+        checksum = zlib.crc32(some.data, zlib.crc32(facts.encode()))
         return DataSummary(summarize(table, part), targets, checksum)
 
 

@@ -108,7 +108,7 @@ def summarize_targets(
 ) -> TargetSummary:
     """Summarize at least one row of `read_targets`, whose weights are all above zero."""
     numeric = y.dtype.kind in "biuf"
-    values = y.astype(np.float64).reshape(len(y), -1) if numeric else np.zeros((len(y), 1))
+    values = np.ascontiguousarray(y if numeric else np.zeros(len(y)), float).reshape(len(y), -1)
     low, high = values.min(axis=0), values.max(axis=0)
     size = np.maximum(np.maximum(-low, high), 1e-300)  # squares of 1e200 would overflow
     mean = np.average(values / size, axis=0, weights=weights)

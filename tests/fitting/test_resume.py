@@ -69,6 +69,16 @@ def test_resume_refuses_other_data_and_other_options():
         fastfc.train(X, Y, resume=finished)
 
 
+def test_resume_knows_text_labels_and_ignores_how_numpy_prints(tmp_path):
+    path, names = tmp_path / "run", np.array(["a", "b", "c"])[Y]
+    model = fastfc.train(X, X[:, 0], hidden=(8,), epochs=2, checkpoint=path)
+    with np.printoptions(precision=2):
+        assert fastfc.train(X, X[:, 0], resume=path).history == model.history
+    fastfc.train(X, names, hidden=(8,), epochs=2, checkpoint=path)
+    with pytest.raises(ValueError, match="the same X, y"):
+        fastfc.train(X, names[::-1], resume=path)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_leaves_the_model_so_far(threads):
     timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
