@@ -94,8 +94,8 @@ cdef class Architecture:
         cdef cnp.ndarray values
         if not isinstance(rows, cnp.ndarray):
             values = self.plain(rows.data)
-            index = np.require(rows.indices, "i4", "CA")
-            starts = np.require(rows.indptr, "i8", "CA")
+            index = np.require(rows.indices, "i4", ["C", "A"])
+            starts = np.require(rows.indptr, "i8", ["C", "A"])
             source.values, source.rows = address(values), len(starts) - 1
             source.index, source.starts = <int32_t *>address(index), <int64_t *>address(starts)
             source.longest = np.diff(starts).max()

@@ -79,7 +79,7 @@ cdef class Encoder:
             and np.all((sources >= 0) & (sources < self.numbers))
         ):
             raise ValueError("the arrays of the encoding do not fit together")
-        cdef cnp.ndarray axes = np.require(encoding.axes, float, "CA")
+        cdef cnp.ndarray axes = np.require(encoding.axes, float, ["C", "A"])
         cdef Arena arena = Arena(0, 8)
         self.axes = take_rows(&arena, AXES if len(axes) else 0, self.mixed)
         self.axes_memory = aligned(arena.next, np.dtype(float))
