@@ -24,7 +24,8 @@ cdef class Trainer:
         if targets.rows != source.rows:
             raise ValueError("X and Y differ in length")
         if weights is not None:
-            run.weights = <double *>self.own(np.require(weights, "f8", ["C", "A"]).reshape(source.rows))
+            weights = np.require(weights, "f8", ["C", "A"]).reshape(source.rows)
+            run.weights = <double *>self.own(weights)
         run.batch_size, run.clip = options.batch_size, options.clip or 0
         run.per_sample = bool(plan.methods)
         run.net.dropout, run.net.hidden_dropout = options.dropout, options.hidden_dropout

@@ -15,7 +15,7 @@ def columns(rows, seed=0):
         "skewed": random.lognormal(size=rows),
         "colour": random.choice(np.array(["red", "green", None]), rows),
         "gappy": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
-        "when": np.datetime64("2020-01-01", "s") + random.integers(0, 10**8, rows),
+        "when": np.datetime64("2020-01-01", "s") + random.integers(0, 10**8, rows).astype("m8[s]"),
     }
 
 
