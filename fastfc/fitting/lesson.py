@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
+from threading import Event
 
 import numpy as np
 
@@ -80,11 +81,20 @@ def open_lesson(
                 sessions.append(stack.enter_context(opened))
                 sessions[-1].load(order, span)
                 visits += order.size
-        pool = None
-        if workers > 1:
-            pool = ThreadPoolExecutor(workers)
-            stack.callback(pool.shutdown, cancel_futures=True)  # before any session closes
+        pool = _start_pool(workers, stack) if workers > 1 else None
         yield Lesson(sessions, per_pass * window.passes, visits, pool)
+
+
+def _start_pool(workers: int, stack: ExitStack) -> ThreadPoolExecutor:
+    """Start every thread before any trains: a pool never waits for one that Ctrl-C met starting."""
+    pool, started = ThreadPoolExecutor(workers), Event()
+    stack.callback(pool.shutdown, cancel_futures=True)  # before any session closes
+    try:
+        for _ in range(workers):
+            pool.submit(started.wait)
+    finally:
+        started.set()
+    return pool
 
 
 def train_span(

@@ -82,7 +82,7 @@ def test_resume_knows_text_labels_and_ignores_how_numpy_prints(tmp_path):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_leaves_the_model_so_far(threads):
     timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
-    running = threading.active_count()
+    running = set(threading.enumerate())
 
     def arm(model):
         if model.history["epoch"][-1] == 2:
@@ -93,4 +93,22 @@ def test_ctrl_c_leaves_the_model_so_far(threads):
     timer.join()
     assert "unfinished" in repr(caught.value.model)
     assert caught.value.model.score(X, Y) > 0.5
-    assert threading.active_count() == running
+    for thread in set(threading.enumerate()) - running:
+        thread.join(5)  # one that Ctrl-C met starting has no work, and ends by itself
+    assert set(threading.enumerate()) <= running
+
+
+def test_ctrl_c_while_a_thread_starts_leaves_no_member_training(monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        thread.join(0.002)  # it takes up whatever work there is
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        fastfc.train(X, Y, hidden=(32,), epochs=10**6, ensemble=2, threads=2)
+    started[0].join()
+    assert not any(network.get_parameters()[1][-1].any() for network in caught.value.model.networks)
