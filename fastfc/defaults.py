@@ -137,7 +137,9 @@ def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int) -> R
     regression = recipe.task == "regression"
     # More rows repay more and wider networks, until a single one takes seconds.
     few = rows < 6000
-    members = 2 if few else min(max(40_000_000 // (rows * encoding.width), 1), 3)
+    members = min(max(40_000_000 // (rows * encoding.width), 1), 3)
+    if few:
+        members = 2 if encoding.width < 2000 else 1
     recipe = _fill(
         recipe,
         hidden=(96, 32) if few else (128, 64),
