@@ -107,9 +107,10 @@ class Options:
         l2 = checks.number("l2", self.l2)
         decay = checks.number("weight_decay", self.weight_decay)
         if rate * (decay + (l2 if self.optimizer == "sgd" else 0)) >= 1:
+            also = f" and weight_decay={decay:g}" if decay else ""
             raise ValueError(
-                f"learning_rate={rate:g} with l2={l2:g} and weight_decay={decay:g} would zero or "
-                "flip the weights at every step: keep the rate times the decay below 1"
+                f"learning_rate={rate:g} with l2={l2:g}{also} would zero or flip the weights at "
+                "every step: keep the rate times the decay below 1"
             )
 
 

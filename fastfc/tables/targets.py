@@ -189,9 +189,8 @@ class Target:
         """Return prepared targets as a matrix with `width` columns."""
         if self.task != "classification":
             columns = prepared.reshape(len(prepared), -1)
-            return ((columns - self.center) / np.where(self.constant, 1, self.scale)).astype(
-                dtype, order="C"
-            )
+            scale = np.where(self.constant, 1, self.scale)
+            return ((columns - self.center) / scale).astype(dtype, order="C")
         one_hot = np.zeros((len(prepared), self.width), dtype)
         one_hot[np.arange(len(prepared)), prepared] = 1
         return one_hot
