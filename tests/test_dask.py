@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import fastfc
 import fastfc.dask
@@ -76,16 +76,13 @@ def test_rows_stay_on_the_workers_and_both_train(client, monkeypatch):
         received.append(await gather(*args, **kwargs))
         return received[-1]
 
-    def busy(dask_worker):
-        return sum(str(event[0]).startswith("_replica") for event in dask_worker.state.log)
-
     monkeypatch.setattr(client, "_gather", spy)
-    before = client.run(busy)
     rows = da.random.default_rng(0).normal(size=(20_000, 20), chunks=(5000, 20))
-    model = fastfc.dask.train(rows, rows[:, 0] > 0, **QUICK | {"hidden": ()}, validation=0.1)
+    with get_task_stream(client) as tasks:
+        model = fastfc.dask.train(rows, rows[:, 0] > 0, **QUICK | {"hidden": ()}, validation=0.1)
     assert model.history["validation_error"][-1] < 0.02
     assert 0 < sum(len(pickle.dumps(value)) for value in received) < rows.nbytes / 50
-    assert all(count > before[worker] for worker, count in client.run(busy).items())
+    assert len({task["worker"] for task in tasks.data if "replica" in str(task["key"])}) == 2
 
 
 def test_a_frame_from_parquet_with_a_late_category_and_class(client, tmp_path):
