@@ -55,13 +55,12 @@ class Fashion:
             da.to_npy_stack(scratch / name, da.from_array(array, 6000))
         self.lazy = [da.from_npy_stack(scratch / name) for name in "Xy"]
 
-    def run(self, label: str, train: Callable[..., Any], rows: Any, **options: Any) -> float:
-        """Train, print a line of a table, and return the seconds."""
+    def run(self, label: str, train: Callable[..., Any], rows: Any, **options: Any) -> None:
+        """Train, and print a line of a table."""
         began = time.perf_counter()
         model = train(*rows, progress=False, **options)
         seconds = time.perf_counter() - began
         print(f"| {label} | {model.score(*self.test):.4f} | {seconds:.1f} |", flush=True)
-        return seconds
 
 
 def kill_a_worker(client: Client) -> Callable[[fastfc.Model], None]:

@@ -15,7 +15,7 @@ from fastfc.defaults import Recipe
 from fastfc.engine import checks
 from fastfc.engine.base import BaseNetwork
 from fastfc.fitting.blocks import ArrayBlocks, Blocks
-from fastfc.fitting.chunks import Chunk, is_source, iterate, read_chunk, read_source
+from fastfc.fitting.chunks import Chunk, is_source, iterate, read_chunk, read_source, require_source
 from fastfc.fitting.feed import Feed
 from fastfc.fitting.lesson import train_span
 from fastfc.fitting.members import respond
@@ -99,10 +99,8 @@ class Model:
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the share of rows that are wholly right or, for regression, the mean R²."""
-        if y is None and not is_source(X):
-            raise TypeError("score needs y, unless X is a source of (X, y) chunks")
-        if y is None and sample_weight is not None:
-            raise TypeError("with chunks, yield (X, y, sample_weight) in place of sample_weight=")
+        if y is None:
+            require_source(X, sample_weight, "score")
         coding = self.task, self.encoding
         chunks = (
             read_source(X, *coding) if y is None else [read_chunk(X, y, sample_weight, *coding)]
@@ -256,7 +254,7 @@ class Model:
 
     def _compare(self, chunk: Chunk) -> tuple[TargetSummary, Any]:
         """Summarize the targets, and weigh up the wrong rows or each column's squared errors."""
-        rows, target = slice(None) if chunk.kept is None else chunk.kept, self.target
+        rows, target = chunk.counted, self.target
         prepared, y = self.encoding.prepare(chunk.table), target.read(chunk.y[rows], len(chunk))
         weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights[rows]
         if self.task == "classification":

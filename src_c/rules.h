@@ -1,4 +1,4 @@
-/* Update rules, applied to each tile of a gradient as soon as it is finished. */
+/* Update rules, applied to each block of a gradient as soon as it is finished. */
 
 /* In the order of OPTIMIZERS in fastfc/engine/options.py. */
 enum { SGD, MOMENTUM, ADAM, OPTIMIZERS };

@@ -208,7 +208,8 @@ class BaseNetwork(ABC):
         outputs, losses = self._infer(X, Y, threads)
         scores = {"loss": losses}
         if self.output != "identity":
-            scores["error"] = _mistakes(outputs, Y)
+            exclusive = Y.shape[1] > 1 and bool(_sums_to_one(Y).all())
+            scores["error"] = mistakes(outputs, Y, exclusive)
         return {name: float(np.average(rows, weights=weights)) for name, rows in scores.items()}
 
     def gradients(self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None) -> Parameters:
@@ -309,8 +310,7 @@ class BaseNetwork(ABC):
         if self.loss == "cross_entropy":
             checks.every_row(name, (Y >= 0) & (Y <= 1), "lie between 0 and 1 for cross-entropy")
         if self.output == "softmax":
-            whole = abs(np.einsum("ij->i", Y) - 1) < 1e-3
-            checks.every_row(name, whole, "have rows that sum to 1 for softmax")
+            checks.every_row(name, _sums_to_one(Y), "have rows that sum to 1 for softmax")
         if self.loss == "poisson":
             checks.every_row(name, Y >= 0, "be zero or more for the Poisson loss")
         return X, Y, mean_one(sample_weight, len(Y))
@@ -359,8 +359,13 @@ class BaseNetwork(ABC):
     ) -> Session: ...
 
 
-def _mistakes(outputs: Array, Y: Array) -> Array:
-    if Y.shape[1] > 1 and abs(np.einsum("ij->i", Y) - 1).max() < 1e-3:
+def _sums_to_one(Y: Array) -> Array:
+    return abs(np.einsum("ij->i", Y) - 1) < 1e-3
+
+
+def mistakes(outputs: Array, Y: Array, exclusive: bool) -> Array:
+    """Return each row's error: of its largest output if `exclusive`, or else of each at 0.5."""
+    if exclusive:
         return outputs.argmax(1) != Y.argmax(1)
     return np.mean((outputs > 0.5) != (Y > 0.5), axis=1)
 

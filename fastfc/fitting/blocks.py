@@ -92,9 +92,8 @@ class ArrayBlocks(RowBlocks):
     """The rows of a chunk that count. Inputs that are plain numbers are not copied."""
 
     def __init__(self, chunk: Chunk, encoding: Encoding, target: Target, name: str = "y") -> None:
-        counted = slice(None) if chunk.kept is None else chunk.kept
-        y = _prepare_targets(target.read(chunk.y[counted], len(chunk), name), target, name)
-        weights = None if chunk.weights is None else chunk.weights[counted]
+        y = _prepare_targets(target.read(chunk.y[chunk.counted], len(chunk), name), target, name)
+        weights = None if chunk.weights is None else chunk.weights[chunk.counted]
         mean_weight = 1.0 if weights is None or not len(chunk) else float(weights.mean())
         super().__init__(Rows(encoding.prepare(chunk.table), y, weights), mean_weight)
         self.kept = chunk.kept

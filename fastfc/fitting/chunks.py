@@ -60,6 +60,11 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.table if self.kept is None else self.kept)
 
+    @property
+    def counted(self) -> np.ndarray | slice:
+        """An index of the rows that count."""
+        return slice(None) if self.kept is None else self.kept
+
     def split(self, share: float, seed: Any) -> tuple[Chunk, Chunk]:
         """Hold out a share of the rows, evenly over the targets; each class keeps a row."""
         random = np.random.default_rng(seed)
@@ -128,6 +133,14 @@ def is_source(X: Any) -> bool:
     if hasattr(X, "__array__") or hasattr(X, "shape") or is_frame(X):
         return False
     return callable(X) or (isinstance(X, Iterable) and not isinstance(X, str | Mapping | range))
+
+
+def require_source(X: Any, sample_weight: Any, caller: str) -> None:
+    """Raise unless `X`, which came without `y`, is a source that brings any weights itself."""
+    if not is_source(X):
+        raise TypeError(f"{caller} needs y, unless X is a source of (X, y) chunks")
+    if sample_weight is not None:
+        raise TypeError("with chunks, yield (X, y, sample_weight) in place of sample_weight=")
 
 
 def iterate(source: Any) -> Iterator[Any]:

@@ -9,7 +9,14 @@ from typing import Any
 from fastfc.defaults import Recipe, resolve
 from fastfc.fitting.blas import one_blas_thread
 from fastfc.fitting.blocks import ArrayBlocks, FileBlocks
-from fastfc.fitting.chunks import Chunk, DataSummary, is_source, merge, read_chunk, read_source
+from fastfc.fitting.chunks import (
+    Chunk,
+    DataSummary,
+    merge,
+    read_chunk,
+    read_source,
+    require_source,
+)
 from fastfc.fitting.feed import Feed
 from fastfc.fitting.members import new_networks
 from fastfc.fitting.run import Controls, Run
@@ -47,15 +54,13 @@ class Data:
             raise TypeError("X is a Dask collection: use fastfc.dask.train, or pass X.compute()")
         if y is not None:
             self.whole = split(read_chunk(X, y, sample_weight, recipe.task_hint), recipe, 0)
-        elif not is_source(X):
-            raise TypeError("train needs y, unless X is a source of (X, y) chunks")
-        elif isinstance(X, Iterator):
+            return
+        require_source(X, sample_weight, "train")
+        if isinstance(X, Iterator):
             raise TypeError(
                 "X is an iterator, which can be read only once. Pass a list of (X, y) chunks, or "
                 "a function that starts them afresh: train(read_chunks), not train(read_chunks())"
             )
-        elif sample_weight is not None:
-            raise TypeError("with chunks, yield (X, y, sample_weight) in place of sample_weight=")
 
     def start(self, class_weight: Any) -> Model:
         """Return the untrained model, from a summary of the rows that are not held out."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastfc.engine.base import mistakes
 from fastfc.fitting.feed import Feed
 from fastfc.fitting.members import lessons, respond
 from fastfc.model import Model
@@ -22,10 +23,7 @@ def evaluate(model: Model, feed: Feed, threads: int | str) -> dict[str, float]:
                 loss_weight += own.sum()
         if model.task != "regression":
             outputs = respond(model.networks, model.recipe, model.target, window.X, threads)
-            if model.task == "multilabel":
-                wrong += weights @ ((outputs > 0.5) != window.Y).mean(axis=1)
-            else:
-                wrong += weights @ (outputs.argmax(axis=1) != window.Y.argmax(axis=1))
+            wrong += float(weights @ mistakes(outputs, window.Y, model.task == "classification"))
             weight += weights.sum()
     scores = {"loss": float(loss / (loss_weight or 1))}
     return (

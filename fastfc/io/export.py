@@ -85,7 +85,7 @@ def _encode(g: Graph, encoding: Encoding) -> Value:
     start = encoding.width - sum(map(len, encoding.levels))
     if start:
         numbers = _encode_numbers(g, encoding, _with_phases(g, encoding, plain))
-        blocks.append(_damp(g, encoding, g.op("Sub", numbers, encoding.offset[:start])))
+        blocks.append(_damp(g, encoding, g.op("Sub", numbers, encoding.offset[:start]), start))
     if start < encoding.width:
         blocks.append(_encode_categories(g, encoding.levels, texts, encoding.offset[start:]))
     return g.join(blocks)
@@ -114,11 +114,11 @@ def _encode_numbers(g: Graph, encoding: Encoding, x: Value) -> Value:
     return g.join(blocks)
 
 
-def _damp(g: Graph, encoding: Encoding, v: Value) -> Value:
+def _damp(g: Graph, encoding: Encoding, v: Value, width: int) -> Value:
     if len(encoding.axes):
         axes = encoding.axes.reshape(AXES, -1)
         v = g.op("Sub", v, g.op("MatMul", g.op("MatMul", v, axes.T), axes))
-    return g.op("Mul", v, np.full(encoding.width - sum(map(len, encoding.levels)), encoding.gain))
+    return g.op("Mul", v, np.full(width, encoding.gain))
 
 
 def _shift(g: Graph, x: Value, by: np.ndarray) -> Value:

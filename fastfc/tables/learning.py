@@ -27,7 +27,7 @@ def learn_encoding(summary: Summary, linear: bool = False) -> Encoding:
     encoding.limit = _LINEAR_LIMIT if linear else _LIMIT
     if not linear:
         _choose_phases(encoding, summary)
-    numbers = encoding.numbers(summary.sample.astype(np.float64))
+    numbers = encoding.numbers(summary.sample)
     plain = np.array([kind != "category" for kind in encoding.kinds])
     ordered = np.sort(np.ascontiguousarray(numbers.T))  # a row per column; NaN comes last
     _choose_scales(encoding, ordered, summary.low[plain], summary.high[plain], linear)

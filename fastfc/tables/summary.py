@@ -123,12 +123,13 @@ def summarize(table: Table, part: int | tuple[int, int] = 0) -> Summary:
     """Summarize a table of at least one row. Give each part of one data set its own `part`."""
     values = table.values
     if is_sparse(values):
-        sizes = np.abs(values.data.astype(np.float64))
+        data = values.data.astype(np.float64)
+        sizes = np.abs(data)
         columns, width = values.indices[sizes > 0], values.shape[1]
         log_sum = np.bincount(columns, np.log(sizes[sizes > 0]), width)
         low, high = np.full((2, width), np.nan)
-        np.fmin.at(low, values.indices, values.data.astype(np.float64))
-        np.fmax.at(high, values.indices, values.data.astype(np.float64))
+        np.fmin.at(low, values.indices, data)
+        np.fmax.at(high, values.indices, data)
         return SparseSummary(len(table), np.bincount(columns, minlength=width), log_sum, low, high)
     keys = np.random.default_rng(part).random(len(table))
     kept = _smallest(keys, values.shape[1])
