@@ -3,8 +3,9 @@
 import importlib
 from typing import Any
 
+from fastfc._validation import DivergenceError
+
 from . import datasets, plot, reference
-from .engine.checks import DivergenceError
 from .engine.network import Network, show_config
 from .io import load
 from .model import Model

@@ -9,8 +9,8 @@ from io import BufferedIOBase
 
 import numpy as np
 
-from .engine import checks
-from .engine.checks import Array
+from fastfc import _validation as checks
+from fastfc._typing import Array
 
 __all__ = ["read_idx", "rings", "threshold"]
 
@@ -24,8 +24,8 @@ def rings(rows: int = 1000, seed: int = 0) -> tuple[Array, Array]:
 
     Class `c` lies at a radius of `50 c + U(0, 10)`, and each coordinate then gains `U(0, 30)`.
     """
-    rows = checks.whole("rows", rows)
-    random = np.random.default_rng(checks.whole("seed", seed, 0, math.inf))
+    rows = checks.integer("rows", rows)
+    random = np.random.default_rng(checks.integer("seed", seed, 0, math.inf))
     y = random.integers(2, size=rows)
     radius = 50 * y + random.uniform(0, 10, rows)
     angle = random.uniform(0, 2 * np.pi, rows)
@@ -38,8 +38,8 @@ def threshold(rows: int = 100, seed: int = 0, *, noise: float = 0.0) -> tuple[Ar
 
     With `noise`, each row has a threshold of its own, drawn from N(0, noise^2) by the seed.
     """
-    x = np.linspace(-50, 50, checks.whole("rows", rows))
-    random = np.random.default_rng(checks.whole("seed", seed, 0, math.inf))
+    x = np.linspace(-50, 50, checks.integer("rows", rows))
+    random = np.random.default_rng(checks.integer("seed", seed, 0, math.inf))
     y = x > random.normal(0, checks.number("noise", noise), len(x))
     return x[:, None], y.astype(np.int64)
 
@@ -50,7 +50,7 @@ def read_idx(path: str | os.PathLike[str], *, max_bytes: int = 8 << 30) -> Array
     A damaged file raises `ValueError`, as does an array of over `max_bytes` (8 GiB) or over 32
     dimensions. Memory follows the data that are really there, whatever the header claims.
     """
-    path, max_bytes = os.fspath(path), checks.whole("max_bytes", max_bytes)
+    path, max_bytes = os.fspath(path), checks.integer("max_bytes", max_bytes)
     with open(path, "rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         try:

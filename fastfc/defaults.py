@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
 from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS, SCHEDULES, Options, head
 from fastfc.tables.encoding import Encoding
 from fastfc.tables.targets import TASKS, Target
@@ -89,13 +89,13 @@ _CHOICES = {
 def _checked(name: str, value: Any) -> Any:
     if name == "hidden":
         widths = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
-        return tuple(checks.whole("each width in hidden", width) for width in widths)
+        return tuple(checks.integer("each width in hidden", width) for width in widths)
     if name == "dtype":
         return checks.float_type(value).name
     if name == "batch_size" and isinstance(value, str):
         return checks.choice("unless it is a number, batch_size", value, ["full"])
     if name in ("batch_size", "epochs", "ensemble", "seed"):
-        return checks.whole(name, value, 0 if name == "seed" else 1)
+        return checks.integer(name, value, 0 if name == "seed" else 1)
     if name == "clip" and value is None:
         return None
     below = math.inf if name in ("learning_rate", "l2", "clip") else 1

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastfc._matrices import is_sparse
 from fastfc.defaults import Recipe
-from fastfc.engine import checks
 from fastfc.engine.base import BaseNetwork
 from fastfc.fitting.blocks import ArrayBlocks, Blocks
 from fastfc.fitting.chunks import Chunk, is_source, iterate, read_chunk, read_source, require_source
@@ -238,9 +238,7 @@ class Model:
     ) -> np.ndarray:
         rows, step = prepared.shape[0], 256
         if rows > step:
-            inputs = (
-                0 if self.encoding.sparse and checks.is_sparse(prepared) else self.encoding.width
-            )
+            inputs = 0 if self.encoding.sparse and is_sparse(prepared) else self.encoding.width
             step += _PREDICTION_CELLS // (inputs + self.target.width + 4 * len(self.networks))
         if rows <= step:
             encoded = self.encoding.encode(prepared, self.networks[0].dtype)

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .engine import checks
+from fastfc import _validation as checks
+from fastfc._matrices import is_sparse
+from fastfc._typing import Array
+
 from .engine.base import BaseNetwork
-from .engine.checks import Array
 from .model import Model
 from .tables.columns import distinct
 from .tables.table import read_table
@@ -199,7 +201,7 @@ def _classes(model: Model | BaseNetwork) -> list[str]:
 
 
 def _names(labels: Sequence[Any]) -> list[str]:
-    checks.whole("for a plot, the number of classes", len(labels), high=_MAX_CLASSES)
+    checks.integer("for a plot, the number of classes", len(labels), high=_MAX_CLASSES)
     return [_LONG_LABEL.sub(r"\1…\2", str(label)) for label in labels]
 
 
@@ -213,7 +215,7 @@ def _points(model: Model | BaseNetwork, X: Any) -> tuple[Array, Sequence[str]]:
         found = " and ".join(kinds) if len(kinds) == 2 else len(kinds)
         raise ValueError(f"this plot needs a model of two numeric columns, not {found}")
     table = read_table(X, kinds, names)
-    points = np.array(table.values.toarray() if checks.is_sparse(X) else table.values, float)
+    points = np.array(table.values.toarray() if is_sparse(X) else table.values, float)
     if np.isnan(points).any(axis=1).all():
         raise ValueError("X has no row with both of its values")
     return points, table.names or ("x0", "x1")

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .engine import checks
+from fastfc import _validation as checks
+from fastfc._typing import Array, Matrix
+
 from .engine.base import BaseNetwork, Parameters
-from .engine.checks import Array, Rows
 from .engine.options import Options
 from .engine.session import Session, State
 from .engine.threads import check_threads
@@ -59,12 +60,14 @@ def dropout_mask(seed: int, layer: int, first_row: int, shape: tuple, share: flo
 class Network(BaseNetwork):
     """`fastfc.Network` in NumPy: the same arguments and, up to rounding, the same results."""
 
+    _engine = "reference"
+
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
         check_threads(threads)
         return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
 
-    def _forward(self, parameters: Parameters, x: Rows, masks: list) -> tuple[list, list, Array]:
+    def _forward(self, parameters: Parameters, x: Matrix, masks: list) -> tuple[list, list, Array]:
         """Return each layer's inputs, the hidden units' slopes, and the scores z."""
         f, f_prime = ACTIVATIONS[self.activation]
         weights, biases = parameters
@@ -105,7 +108,7 @@ class Network(BaseNetwork):
     def _backpropagate(
         self,
         parameters: Parameters,
-        batch: tuple[Rows, Array, Array],
+        batch: tuple[Matrix, Array, Array],
         masks: list,
         clip: float | None = None,
     ) -> tuple[float, list[Array]]:
@@ -126,7 +129,7 @@ class Network(BaseNetwork):
         return float(row_weights @ losses.sum(1)), gradients
 
     @np.errstate(all="ignore")
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
+    def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         checks.finite("X", X, self.dtype)
         no_masks = [None] * (len(self.sizes) - 1)
         z = self._forward(self.get_parameters(), X.astype(self.dtype, copy=False), no_masks)[2]
@@ -136,7 +139,9 @@ class Network(BaseNetwork):
         return outputs, np.empty(0) if Y is None else self._compare(z, Y)[0].sum(1)
 
     @np.errstate(all="ignore")
-    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+    def _loss_and_gradients(
+        self, X: Matrix, Y: Array, weights: Array | None
+    ) -> tuple[float, Array]:
         weights = np.ones(len(Y)) if weights is None else weights
         rows, layers = np.flatnonzero(weights), len(self.sizes) - 1
         batch = X[rows], Y[rows], weights[rows]
@@ -152,7 +157,9 @@ class Network(BaseNetwork):
         parts = np.split(flat.copy(), ends[:-1])
         return list(map(np.reshape, parts, shapes)), parts[len(shapes) :]
 
-    def _open(self, X: Rows, Y: Array, weights: Array | None, options: Options, *_: Any) -> Session:
+    def _open(
+        self, X: Matrix, Y: Array, weights: Array | None, options: Options, *_: Any
+    ) -> Session:
         return _Session(self, X, Y, np.ones(len(Y)) if weights is None else weights, options)
 
 
@@ -161,7 +168,7 @@ class _Session(Session):
     weights: Array
 
     def __init__(
-        self, network: Network, X: Rows, Y: Array, weights: Array, options: Options
+        self, network: Network, X: Matrix, Y: Array, weights: Array, options: Options
     ) -> None:
         super().__init__(network, X, Y, weights, options)
         state = network._state.for_optimizer(options.optimizer)

@@ -12,8 +12,8 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from fastfc import _validation as checks
 from fastfc.defaults import Recipe
-from fastfc.engine import checks
 from fastfc.engine.threads import check_threads
 from fastfc.fitting.chunks import is_source
 from fastfc.fitting.data import Data
@@ -165,7 +165,7 @@ def _check_controls(given: dict[str, Any]) -> None:
     checks.number("checkpoint_every", given["checkpoint_every"])
     for name in ("patience", "monitor_every"):
         if given[name] is not None:
-            checks.whole(name, given[name])
+            checks.integer(name, given[name])
     if given["patience"] is not None and given["validation"] is None:
         raise ValueError("patience needs validation: a share of the rows, or (X, y)")
     if given["time_limit"] is not None:

@@ -9,11 +9,11 @@ from typing import Any
 
 from distributed import Client, get_client
 
+from fastfc import _validation as checks
 from fastfc import training
 from fastfc.dask.data import ClusterData
 from fastfc.dask.partitions import require_collection
 from fastfc.dask.prediction import predict, predict_proba
-from fastfc.engine import checks
 from fastfc.model import Model
 
 __all__ = ["predict", "predict_proba", "train"]
@@ -41,7 +41,7 @@ def train(
     if isinstance(given["batch_size"], str):
         raise ValueError("batch_size must be a number on a cluster, where no worker has all rows")
     if replicas != "auto":
-        checks.whole("replicas", replicas)
+        checks.integer("replicas", replicas)
     if client is not None and not isinstance(client, Client):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
     require_collection(X, "fastfc.train")

@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .checks import Array, Rows
+from fastfc._typing import Array, Matrix
+
 from .options import Options
 from .plan import Plan, Storage
 from .session import State
@@ -41,7 +42,7 @@ class Trainer:
         self,
         shape: Architecture,
         state: State,
-        X: Rows,
+        X: Matrix,
         Y: Array,
         weights: Array | None,
         options: Options,
@@ -59,7 +60,7 @@ def have_finite_squares(shape: Architecture, *arrays: Array) -> bool: ...
 def infer(
     shape: Architecture,
     parameters: Array,
-    X: Rows,
+    X: Matrix,
     Y: Array | None,
     outputs: Array,
     losses: Array,

@@ -13,8 +13,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import checks
-from .checks import Array, Rows
+from fastfc import _validation as checks
+from fastfc import storage
+from fastfc._matrices import is_sparse
+from fastfc._typing import Array, Matrix
+
+from . import saving
 from .epochs import Monitor, run_epochs
 from .options import ACTIVATIONS, OPTIMIZERS, Options, cached_options, head, layer_sizes
 from .session import Session, State
@@ -40,6 +44,8 @@ class BaseNetwork(ABC):
         parameters: `(weights, biases)` to start from, in place of drawn ones.
     """
 
+    _engine = "native"  # as a file names it
+
     def __init__(
         self,
         sizes: Sequence[int],
@@ -53,7 +59,7 @@ class BaseNetwork(ABC):
         parameters: tuple[Sequence[ArrayLike], Sequence[ArrayLike]] | None = None,
     ) -> None:
         self._define(sizes, activation, output, loss, dtype, quantile)
-        self.random = np.random.default_rng(checks.whole("seed", seed, 0, math.inf))
+        self.random = np.random.default_rng(checks.integer("seed", seed, 0, math.inf))
         self._mask_seed = int(self.random.integers(2**32))
         if parameters is None:
             shapes = list(pairwise(self.sizes))
@@ -157,12 +163,14 @@ class BaseNetwork(ABC):
         settings = cached_options(
             learning_rate, batch_size, optimizer, l2=l2, clip=clip, schedule=schedule, **options
         )
-        epochs, shuffle = checks.whole("epochs", epochs), checks.flag("shuffle", shuffle)
+        epochs, shuffle = checks.integer("epochs", epochs), checks.flag("shuffle", shuffle)
         X, Y, weights = self._examples(X, Y, sample_weight)
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
         per_epoch = -(-len(rows) // settings.batch_size)
-        steps = epochs * per_epoch if steps is None else checks.whole("steps", steps)
-        every = per_epoch if monitor_every is None else checks.whole("monitor_every", monitor_every)
+        steps = epochs * per_epoch if steps is None else checks.integer("steps", steps)
+        every = (
+            per_epoch if monitor_every is None else checks.integer("monitor_every", monitor_every)
+        )
         recorder = Monitor(self, (X, Y, weights), monitor, every, threads)
         if checks.number("label_smoothing", label_smoothing, below=1):
             mean = np.average(Y, axis=0, weights=np.ones(len(Y)) if weights is None else weights)
@@ -229,9 +237,14 @@ class BaseNetwork(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network to one file, atomically. `fastfc.load` reads it."""
-        from fastfc.io import save
+        storage.write(path, {"network": saving.describe(self.__getstate__(), self._engine)})
 
-        save(self, path)
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        """Return the network whose `__getstate__` gave this."""
+        network = cls.__new__(cls)
+        network.__setstate__(state)
+        return network
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the whole network as plain values and arrays, free of the kernels' layout."""
@@ -256,14 +269,14 @@ class BaseNetwork(ABC):
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._define(*(saved[name] for name in DEFINITION))
-        checks.whole("the number of moments", len(saved["moments"]), 0, len(OPTIMIZERS) - 1)
+        checks.integer("the number of moments", len(saved["moments"]), 0, len(OPTIMIZERS) - 1)
         self._state = State(
             self._checked_pack(saved["weights"], saved["biases"]),
             tuple(self._checked_pack(*moment) for moment in saved["moments"]),
-            checks.whole("steps", saved["steps"], 0),
-            checks.whole("rows", saved["rows"], 0),
+            checks.integer("steps", saved["steps"], 0),
+            checks.integer("rows", saved["rows"], 0),
         )
-        self._mask_seed = checks.whole("mask_seed", saved["mask_seed"], 0, 2**32 - 1)
+        self._mask_seed = checks.integer("mask_seed", saved["mask_seed"], 0, 2**32 - 1)
         self.random = np.random.default_rng(0)
         self.random.bit_generator.state = saved["random"]
         self.history = {name: list(values) for name, values in saved["history"].items()}
@@ -275,7 +288,7 @@ class BaseNetwork(ABC):
     @contextmanager
     def _session(
         self,
-        X: Rows,
+        X: Matrix,
         Y: Array,
         weights: Array | None,
         options: Options,
@@ -301,10 +314,10 @@ class BaseNetwork(ABC):
 
     def _examples(
         self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None, prefix: str = ""
-    ) -> tuple[Rows, Array, Array | None]:
+    ) -> tuple[Matrix, Array, Array | None]:
         """Check rows, targets and weights."""
         X = checks.inputs(X, self.sizes[0], self.dtype, prefix + "X")
-        X = X if checks.is_sparse(X) else checks.contiguous(X, self.dtype)
+        X = X if is_sparse(X) else checks.contiguous(X, self.dtype)
         name = prefix + "Y"
         Y = checks.targets(Y, (X.shape[0], self.sizes[-1]), self.dtype, name)
         if self.loss == "cross_entropy":
@@ -329,7 +342,7 @@ class BaseNetwork(ABC):
                     checks.finite(f"{name}[{layer}]", np.atleast_2d(array), self.dtype)
         return packed
 
-    def _overflow(self, X: Rows) -> None:
+    def _overflow(self, X: Matrix) -> None:
         """Raise the error that explains outputs that are not finite."""
         checks.finite("X", X, self.dtype)
         raise ValueError(f"X is too large for this network: its outputs overflow {self.dtype}")
@@ -341,17 +354,19 @@ class BaseNetwork(ABC):
     def _unpack(self, flat: Array) -> Parameters: ...
 
     @abstractmethod
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
+    def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         """Return the outputs and, given targets, each row's loss."""
 
     @abstractmethod
-    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+    def _loss_and_gradients(
+        self, X: Matrix, Y: Array, weights: Array | None
+    ) -> tuple[float, Array]:
         """Return the rows' total loss and their mean gradient, packed."""
 
     @abstractmethod
     def _open(
         self,
-        X: Rows,
+        X: Matrix,
         Y: Array,
         weights: Array | None,
         options: Options,

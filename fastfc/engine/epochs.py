@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import checks
-from .checks import Array
+from fastfc import _validation as checks
+from fastfc._typing import Array
+
 from .session import Session
 
 if TYPE_CHECKING:

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _loop, checks, plan
+from fastfc import _validation as checks
+from fastfc._matrices import is_sparse
+from fastfc._typing import Array, Matrix
+
+from . import _loop, plan
 from .base import BaseNetwork, Parameters, mean_one
-from .checks import Array, Rows
 from .options import ACTIVATIONS, HEADS, Options, cached_options
 from .schedule import RATE, step_table
 from .session import Session, State
@@ -52,27 +55,27 @@ class Network(BaseNetwork):  # noqa: D101
                 return outputs
         return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
 
-    def _work(self, X: Rows) -> float:
+    def _work(self, X: Matrix) -> float:
         """Return about how many multiply-adds one row's forward pass costs."""
         unread = 0 if isinstance(X, np.ndarray) else self.sizes[0] - X.nnz / X.shape[0]
         return self._dense_work - unread * self.sizes[1]
 
     def _examples(
         self, X: Any, Y: Any, sample_weight: Any, prefix: str = ""
-    ) -> tuple[Rows, Array, Array | None]:
+    ) -> tuple[Matrix, Array, Array | None]:
         low = 0 if self.loss in ("cross_entropy", "poisson") else -math.inf
         high = 1 if self.loss == "cross_entropy" else math.inf
         if _loop.are_examples(self._architecture, X, Y, low, high, self.output == "softmax"):
             return X, Y, mean_one(sample_weight, len(Y))
         return super()._examples(X, Y, sample_weight, prefix)
 
-    def _infer(self, X: Rows, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
+    def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         rows, parameters, work = X.shape[0], self._state.parameters, self._work(X)
         outputs = np.empty((rows, self.sizes[-1]), self.dtype)
         losses = np.empty(0 if Y is None else rows)
         count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
         stretch = math.ceil(count * WORK_AT_ONCE / work)
-        if not checks.is_sparse(X) and not checks.is_plain(X, self.dtype):
+        if not is_sparse(X) and not checks.is_plain(X, self.dtype):
             stretch = min(stretch, math.ceil(checks.CHUNK / self.sizes[0]))
         with _loop.Crew(count) as crew, np.errstate(over="ignore"):
             for start in range(0, rows, stretch):
@@ -83,7 +86,9 @@ class Network(BaseNetwork):  # noqa: D101
                     self._overflow(X)
         return outputs, losses
 
-    def _loss_and_gradients(self, X: Rows, Y: Array, weights: Array | None) -> tuple[float, Array]:
+    def _loss_and_gradients(
+        self, X: Matrix, Y: Array, weights: Array | None
+    ) -> tuple[float, Array]:
         # After one step without momentum, the velocity is the gradient.
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
         options = cached_options(batch_size=len(rows), optimizer="momentum", momentum=0)
@@ -100,7 +105,7 @@ class Network(BaseNetwork):  # noqa: D101
         return self._architecture.unpack(flat)
 
     def _open(
-        self, X: Rows, Y: Array, weights: Array | None, options: Options, threads: int | str
+        self, X: Matrix, Y: Array, weights: Array | None, options: Options, threads: int | str
     ) -> Session:
         return NativeSession(self, X, Y, weights, options, threads, self._state)
 
@@ -113,7 +118,7 @@ class NativeSession(Session):
     def __init__(
         self,
         network: Network,
-        X: Rows,
+        X: Matrix,
         Y: Array,
         weights: Array | None,
         options: Options,
@@ -125,7 +130,7 @@ class NativeSession(Session):
         self.taken = state.steps  # before the steps that are loaded
         if options.batch_size == 1 and options.optimizer == "sgd":
             shape = network.sizes, network.activation, network.dtype.itemsize
-            chosen = plan.per_sample_plan(*shape, checks.is_sparse(X))
+            chosen = plan.per_sample_plan(*shape, is_sparse(X))
         else:
             chosen = plan.Plan(min(options.batch_size, len(Y), plan.BATCH_ROWS))
         self.trainer = _loop.Trainer(

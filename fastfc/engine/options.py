@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import checks
+from fastfc import _validation as checks
 
 # The kernels know each name by its position here: see the enums of src_c/.
 ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu", "leaky_relu", "silu")
@@ -48,7 +48,7 @@ def layer_sizes(sizes: object) -> tuple[int, ...]:
     widths: list[int] = []
     parameters = 0
     for size in sizes:
-        widths.append(checks.whole(f"sizes[{len(widths)}]", size))
+        widths.append(checks.integer(f"sizes[{len(widths)}]", size))
         parameters += (widths[-2] + 1) * widths[-1] if len(widths) > 1 else 0
         if len(widths) > MAX_LAYERS + 1:
             raise ValueError(f"sizes asks for more than the limit of {MAX_LAYERS:,} layers")
@@ -78,7 +78,7 @@ class Options:
     hidden_dropout: float = 0.0
 
     def __post_init__(self) -> None:
-        checks.whole("batch_size", self.batch_size)
+        checks.integer("batch_size", self.batch_size)
         checks.choice("optimizer", self.optimizer, OPTIMIZERS)
         checks.choice("schedule", self.schedule, SCHEDULES)
         checks.flag("nesterov", self.nesterov)

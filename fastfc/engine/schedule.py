@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from .checks import Array
+from fastfc._typing import Array
+
 from .options import Options
 
 RATE, SCALE, PENALTY, KEEP, EPSILON = range(5)

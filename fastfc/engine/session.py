@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import checks
-from .checks import Array, DivergenceError, Rows
+from fastfc import _validation as checks
+from fastfc._typing import Array, Matrix
+from fastfc._validation import DivergenceError
+
 from .options import OPTIMIZERS, Options
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Session(ABC):
     """Trains a private copy of a network's state. `Network.session` opens one."""
 
     def __init__(
-        self, network: "BaseNetwork", X: Rows, Y: Array, weights: Array | None, options: Options
+        self, network: "BaseNetwork", X: Matrix, Y: Array, weights: Array | None, options: Options
     ) -> None:
         self.network, self.X, self.Y, self.weights, self.options = network, X, Y, weights, options
         self.step = self.steps = 0  # taken and loaded

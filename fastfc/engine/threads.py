@@ -2,7 +2,7 @@
 
 import os
 
-from . import checks
+from fastfc import _validation as checks
 
 MAX_THREADS = 1024
 
@@ -13,7 +13,7 @@ def check_threads(threads: int | str) -> None:
         if threads != "auto":
             raise ValueError(f"threads must be 'auto' or a positive integer, not {threads!r}")
     else:
-        checks.whole("threads", threads, high=MAX_THREADS)
+        checks.integer("threads", threads, high=MAX_THREADS)
 
 
 def thread_count(threads: int | str, useful: int) -> int:

@@ -14,10 +14,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastfc.engine.checks import is_sparse
+from fastfc._matrices import is_sparse, stack
+from fastfc._typing import Matrix
 from fastfc.fitting.chunks import Chunk
 from fastfc.tables.encoding import Encoding
-from fastfc.tables.table import Matrix, stack
 from fastfc.tables.targets import Target
 
 BLOCK_CELLS, BLOCK_ROWS = 1 << 13, 512  # enough to repay a read from disk

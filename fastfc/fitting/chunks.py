@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
+from fastfc._matrices import is_sparse
 from fastfc.tables.columns import distinct
 from fastfc.tables.containers import has_categories, is_frame
 from fastfc.tables.encoding import Encoding
@@ -81,7 +82,7 @@ class Chunk:
     def summarize(self, task: str, part: int = 0) -> DataSummary | None:
         """Summarize the rows a slice at a time. Give each chunk of a data set its own `part`."""
         step = _SUMMARY_CELLS // (len(self.table.kinds) + 8) + 1
-        if checks.is_sparse(self.table.values):
+        if is_sparse(self.table.values):
             step = 1 << 18
         starts = range(0, len(self), step)
         slices = (self._summarize(slice(at, at + step), task, (part, at)) for at in starts)
@@ -92,7 +93,7 @@ class Chunk:
         table, weights = self.table.take(rows), None if self.weights is None else self.weights[rows]
         y, step = self.y[rows], len(table) // 16 + 1
         targets, some = summarize_targets(y, weights, task, self.categorical), table.values[::step]
-        some = np.ascontiguousarray(some.data if checks.is_sparse(some) else some, np.float64)
+        some = np.ascontiguousarray(some.data if is_sparse(some) else some, np.float64)
         labels = distinct("y", y[::step].ravel())[1].tolist()  # text has no mean
         facts = f"{len(table)} {[f'{mean:.8g}' for mean in targets.mean]} {labels}"
         checksum = zlib.crc32(some.data, zlib.crc32(facts.encode()))

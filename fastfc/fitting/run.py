@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine.checks import DivergenceError
+from fastfc._validation import DivergenceError
 from fastfc.fitting.calibration import CALIBRATION_ROWS, calibrate
 from fastfc.fitting.feed import Feed, Window
 from fastfc.fitting.lesson import Lesson, first_stride, open_lesson

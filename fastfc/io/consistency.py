@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
 from fastfc.fitting.members import head_count, member_sizes
 from fastfc.model import Model
 from fastfc.tables.encoding import Encoding
@@ -28,19 +28,6 @@ def check_model(model: Model) -> None:
         _require(np.isfinite(values).all(), f"a record has no {name}")
     if model.position is not None:
         _check_position(model)
-
-
-def check_random(state: Any) -> None:
-    """Raise unless this is a state of PCG64. With an even increment, a draw may never end."""
-    try:
-        increment = checks.whole("inc", state["state"]["inc"], 0, 2**128 - 1)
-        good = state["bit_generator"] == "PCG64" and increment % 2 == 1
-        checks.whole("the random state", state["state"]["state"], 0, 2**128 - 1)
-        checks.whole("has_uint32", state["has_uint32"], 0, 1)
-        checks.whole("uinteger", state["uinteger"], 0, 2**32 - 1)
-    except (KeyError, TypeError, ValueError):
-        good = False
-    _require(good, "random is not a state of the PCG64 generator")
 
 
 def _require(condition: Any, fault: str) -> None:
@@ -97,7 +84,7 @@ def _check_target(target: Target) -> None:
     checks.number("target.mean_weight", target.mean_weight, positive=True)
     task, width = checks.choice("target.task", target.task, TASKS), target.width
     labelled, classes = task == "classification", target.classes
-    checks.whole("the number of outputs", width, 1 + labelled, MAX_CLASSES if labelled else 2**62)
+    checks.integer("the number of outputs", width, 1 + labelled, MAX_CLASSES if labelled else 2**62)
     _require(
         classes is None
         if task == "regression"
@@ -146,7 +133,7 @@ def _check_position(model: Model) -> None:
     assert at is not None
     for field in fields(at):
         if type(value := getattr(at, field.name)) is int:
-            checks.whole(f"position.{field.name}", value, 0)
+            checks.integer(f"position.{field.name}", value, 0)
     _require(0 <= at.schedule <= 1, "position.schedule is not between 0 and 1")
     _require(
         all(len(values) >= at.records for values in model.history.values() or [[]]),

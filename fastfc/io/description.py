@@ -7,23 +7,22 @@ tests hold still: to change one is to make a new version. No class is ever named
 
 from dataclasses import fields, is_dataclass
 from functools import cache
-from itertools import chain, pairwise
 from math import isfinite
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from fastfc import _validation as checks
 from fastfc import reference
-from fastfc.engine import checks
-from fastfc.engine.base import BaseNetwork, Parameters
+from fastfc.engine import saving
+from fastfc.engine.base import BaseNetwork
 from fastfc.engine.network import Network
-from fastfc.engine.options import layer_sizes
 from fastfc.model import Model
+from fastfc.storage.labels import LABELS
 from fastfc.tables.targets import Target
 
-from . import consistency, labels
-from .archive import Reader, Writer
+from . import consistency
 
 
 class Labels:
@@ -34,28 +33,8 @@ class Series:
     """Marks a list of numbers that is kept as an array: it may be long, and hold NaN."""
 
 
-class Layers:
-    """Marks a network's weights and biases, or a moment of them, kept as one flat array."""
-
-
 _ENGINES: dict[str, type[BaseNetwork]] = {"native": Network, "reference": reference.Network}
 _HISTORY = dict[str, Series]
-_NETWORK = {
-    "engine": str,
-    "sizes": list[int],
-    "activation": str,
-    "output": str,
-    "loss": str,
-    "dtype": str,
-    "quantile": float,
-    "parameters": Layers,
-    "moments": list[Layers],
-    "steps": int,
-    "rows": int,
-    "mask_seed": int,
-    "random": Any,
-    "history": _HISTORY,
-}
 _OVERRIDES: dict[type, dict[str, Any]] = {
     Model: {"history": _HISTORY},
     Target: {"classes": Labels | None},
@@ -63,22 +42,22 @@ _OVERRIDES: dict[type, dict[str, Any]] = {
 _KINDS = {"model": Model, "network": BaseNetwork}
 
 
-def describe(model: Model | BaseNetwork, arrays: Writer) -> dict[str, Any]:
+def describe(model: Model | BaseNetwork) -> dict[str, Any]:
     """Return the description of a model or a network, whose arrays go to `arrays`."""
     if isinstance(model, Model):
         consistency.check_model(model)  # never put a file that cannot be loaded over one that can
     for key, kind in _KINDS.items():
         if isinstance(model, kind):
-            return {key: _write(kind, model, arrays)}
+            return {key: _write(kind, model)}
     raise TypeError(f"only a Model or a Network can be saved, not a {type(model).__name__}")
 
 
-def rebuild(description: dict[str, Any], arrays: Reader) -> Model | BaseNetwork:
+def rebuild(description: dict[str, Any]) -> Model | BaseNetwork:
     """Return the model or the network of a description, with every part checked."""
     if list(description) not in (["model"], ["network"]):
         raise ValueError(f"it must hold a 'model' or a 'network', not {list(description)}")
     ((key, value),) = description.items()
-    result = _read(_KINDS[key], value, arrays, key)
+    result = _read(_KINDS[key], value, key)
     if isinstance(result, Model):
         consistency.check_model(result)
     return result
@@ -87,8 +66,6 @@ def rebuild(description: dict[str, Any], arrays: Reader) -> Model | BaseNetwork:
 @cache
 def keys(kind: type) -> dict[str, Any]:
     """Return the keys of a part of the description, each with the type of its value."""
-    if kind is BaseNetwork:
-        return _NETWORK
     hints = get_type_hints(kind) | _OVERRIDES.get(kind, {})
     return {field.name: hints[field.name] for field in fields(kind)}
 
@@ -100,7 +77,7 @@ def _form(hint: Any) -> tuple[Any, Any]:
     return get_origin(hint) or hint, inner[-1] if inner else None
 
 
-def _write(hint: Any, value: Any, arrays: Writer) -> Any:
+def _write(hint: Any, value: Any) -> Any:
     outer, inner = _form(hint)
     if outer in (str, Any) or value is None or (outer, inner) == (list, str):
         return value
@@ -109,93 +86,59 @@ def _write(hint: Any, value: Any, arrays: Writer) -> Any:
     if outer is float:
         return float(value) if isfinite(value) else str(float(value))
     if outer is UnionType:
-        return _write(inner, value, arrays)
+        return _write(inner, value)
     if outer in (list, tuple):
-        return [_write(inner, item, arrays) for item in value]
+        return [_write(inner, item) for item in value]
     if outer is dict:
-        return {name: _write(inner, item, arrays) for name, item in value.items()}
+        return {name: _write(inner, item) for name, item in value.items()}
     if outer is np.ndarray:
-        return arrays.put(np.asarray(value))
+        return np.asarray(value)
     if outer is Series:  # a callback may have added a list of its own
         values = checks.numbers("each list in history", value).ravel()
-        return arrays.put(values.astype(np.float64 if values.dtype.kind == "f" else np.int64))
-    if outer is Layers:
-        return arrays.put(*chain.from_iterable(zip(*value, strict=True)))
+        return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
     if outer is Labels:
-        return labels.describe(value, arrays)
-    state = _network_state(value) if outer is BaseNetwork else vars(value)
-    return {key: _write(part, state[key], arrays) for key, part in keys(outer).items()}
+        return LABELS.write(value)
+    if outer is BaseNetwork:
+        return saving.describe(value.__getstate__(), value._engine)
+    state = vars(value)
+    return {key: _write(part, state[key]) for key, part in keys(outer).items()}
 
 
-def _read(hint: Any, value: Any, arrays: Reader, where: str) -> Any:
+def _read(hint: Any, value: Any, where: str) -> Any:
     outer, inner = _form(hint)
     if outer is Any or (type(value) is outer and inner is None):
         return value
     if outer is float and (type(value) is int or value in ("inf", "-inf", "nan")):
         return float(value)
     if outer is UnionType:
-        return None if value is None else _read(inner, value, arrays, where)
+        return None if value is None else _read(inner, value, where)
     if outer in (list, tuple) and type(value) is list:
         if inner is str and set(map(type, value)) <= {str}:  # there may be millions of columns
             return outer(value)
-        return outer(_read(inner, item, arrays, f"{where}[{i}]") for i, item in enumerate(value))
+        return outer(_read(inner, item, f"{where}[{i}]") for i, item in enumerate(value))
+    if type(value) is np.ndarray and outer is Series:
+        return value.reshape(-1).tolist()
     if type(value) is dict:
         if outer is dict:
-            return {key: _read(inner, item, arrays, where) for key, item in value.items()}
-        if outer is np.ndarray:
-            return arrays.take(value).copy()  # a view would keep the whole pool alive
-        if outer is Layers:
-            return arrays.take(value)
-        if outer is Series:
-            return arrays.take(value).reshape(-1).tolist()
+            return {key: _read(inner, item, where) for key, item in value.items()}
         if outer is Labels:
-            return labels.rebuild(value, arrays)
-        if outer is BaseNetwork or is_dataclass(outer):
-            return _read_part(outer, value, arrays, where)
+            return LABELS.read(value, where)
+        if outer is BaseNetwork:
+            state = saving.read_state(value, where)
+            return _ENGINES[checks.choice("engine", state["engine"], _ENGINES)]._from_state(state)
+        if is_dataclass(outer):
+            return _read_part(outer, value, where)
     raise ValueError(f"{where} cannot be {value!r:.80}")
 
 
-def _read_part(kind: Any, value: dict[str, Any], arrays: Reader, where: str) -> Any:
+def _read_part(kind: Any, value: dict[str, Any], where: str) -> Any:
     expected = keys(kind)
     for key in sorted(expected.keys() ^ value.keys()):
         raise ValueError(
             f"{where} {'lacks the' if key in expected else 'has the unknown'} key {key!r}"
         )
-    state = {
-        key: _read(part, value[key], arrays, f"{where}.{key}") for key, part in expected.items()
-    }
+    state = {key: _read(part, value[key], f"{where}.{key}") for key, part in expected.items()}
     try:
-        return _network(state) if kind is BaseNetwork else kind(**state)
+        return kind(**state)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"in {where}, {error}") from None
-
-
-def _network_state(network: BaseNetwork) -> dict[str, Any]:
-    state = network.__getstate__()
-    consistency.check_random(state["random"])
-    engine = "reference" if isinstance(network, reference.Network) else "native"
-    return state | {"engine": engine, "parameters": (state["weights"], state["biases"])}
-
-
-def _network(state: dict[str, Any]) -> BaseNetwork:
-    kind = _ENGINES[checks.choice("engine", state["engine"], _ENGINES)]
-    consistency.check_random(state["random"])
-    shapes = list(pairwise(layer_sizes(state["sizes"])))
-    state["weights"], state["biases"] = _split(state["parameters"], shapes)
-    state["moments"] = [_split(moment, shapes) for moment in state["moments"]]
-    network = object.__new__(kind)
-    network.__setstate__(state)
-    return network
-
-
-def _split(flat: np.ndarray, shapes: list[tuple[int, int]]) -> Parameters:
-    """Return views of the weights and the biases, which lie layer after layer."""
-    needed = sum((fan_in + 1) * fan_out for fan_in, fan_out in shapes)
-    if flat.shape != (needed,):
-        raise ValueError(f"the sizes need {needed:,} parameters, not the shape {flat.shape}")
-    weights, biases = [], []
-    for fan_in, fan_out in shapes:
-        layer, flat = flat[: (fan_in + 1) * fan_out], flat[(fan_in + 1) * fan_out :]
-        weights.append(layer[:-fan_out].reshape(fan_in, fan_out))
-        biases.append(layer[-fan_out:])
-    return weights, biases

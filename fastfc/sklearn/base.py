@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fastfc.engine.checks import Array, DivergenceError
+from fastfc._typing import Array
+from fastfc._validation import DivergenceError
 
 from . import inputs, lbfgs
 from .parameters import Parameters

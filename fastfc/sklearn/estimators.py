@@ -12,8 +12,8 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastfc.engine import checks
-from fastfc.engine.checks import Array
+from fastfc._matrices import is_sparse
+from fastfc._typing import Array
 from fastfc.model import Model
 from fastfc.tables.containers import as_array, has_categories
 from fastfc.training import train
@@ -101,7 +101,7 @@ def _table(X: Any) -> Any:
     """Return a frame as it is, and anything else as rows by columns, as scikit-learn insists."""
     if hasattr(X, "columns"):
         return X
-    X = X if checks.is_sparse(X) else as_array(X, "X")
+    X = X if is_sparse(X) else as_array(X, "X")
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":  # callers expect its words for these
         check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
     return X
@@ -139,7 +139,7 @@ class FastFCClassifier(ClassifierMixin, BaseFastFC):
         return tags
 
     def _task(self, y: Any) -> str:
-        labels = y.toarray() if checks.is_sparse(y) else as_array(y, "y")
+        labels = y.toarray() if is_sparse(y) else as_array(y, "y")
         finite = labels.dtype.kind == "f" and np.isfinite(labels).all()  # or `train` names the row
         if finite and not has_categories(y):
             check_classification_targets(labels)

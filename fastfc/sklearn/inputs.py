@@ -12,13 +12,13 @@ from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import validate_data
 
-from fastfc.engine import checks
-from fastfc.engine.checks import Array, Rows
+from fastfc import _validation as checks
+from fastfc._typing import Array, Matrix
 
 FEW_ROWS = 1000
 
 
-def plain_rows(estimator: Any, X: Any) -> Rows | None:
+def plain_rows(estimator: Any, X: Any) -> Matrix | None:
     """Return a few rows with the columns of training as an array or CSR, and None otherwise."""
     names = getattr(estimator, "feature_names_in_", None)
     try:
@@ -37,12 +37,12 @@ def plain_rows(estimator: Any, X: Any) -> Rows | None:
     return rows if right else None
 
 
-def checked_rows(estimator: Any, X: Any) -> Rows:
+def checked_rows(estimator: Any, X: Any) -> Matrix:
     """Return rows to predict from."""
     return validate_data(estimator, _ordinary(X), accept_sparse="csr", reset=False)
 
 
-def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Rows, Any]:
+def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Matrix, Any]:
     """Return rows and targets to train on. A single target is flat."""
     rows = None if reset else plain_rows(estimator, X)
     if rows is not None and not issparse(y):

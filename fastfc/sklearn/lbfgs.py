@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.optimize import minimize
 
+from fastfc._typing import Array, Matrix
+from fastfc._validation import DivergenceError
 from fastfc.engine.base import Parameters
-from fastfc.engine.checks import Array, DivergenceError, Rows
 from fastfc.engine.network import Network
 from fastfc.engine.session import State
 
@@ -24,7 +25,7 @@ class Objective:
     """
 
     def __init__(
-        self, mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None
+        self, mlp: "BaseMLP", network: Network, X: Matrix, Y: Array, weights: Array | None
     ) -> None:
         self.network, self.examples = network, network._examples(X, Y, weights)
         rows = len(Y) if weights is None else np.count_nonzero(weights)
@@ -67,7 +68,9 @@ def join(parameters: Parameters) -> Array:
     return np.concatenate(parameters[0] + parameters[1], axis=None)
 
 
-def solve(mlp: "BaseMLP", network: Network, X: Rows, Y: Array, weights: Array | None) -> str | None:
+def solve(
+    mlp: "BaseMLP", network: Network, X: Matrix, Y: Array, weights: Array | None
+) -> str | None:
     """Train `network` and record the outcome in `mlp`. Return a warning if it did not converge."""
     if network.dtype != np.float64:  # SciPy's tolerances are finer than float32
         mlp._network = network = mlp._new_network(network.get_parameters(), np.float64)

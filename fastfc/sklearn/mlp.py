@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
-from fastfc.engine import checks
-from fastfc.engine.checks import Array
+from fastfc import _validation as checks
+from fastfc._typing import Array
 
 from .base import BaseMLP
 from .parameters import Loss

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
 
 # scikit-learn's names for what `Network` calls an activation, and an output with its loss.
 ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
@@ -78,20 +78,20 @@ class Parameters:
         if checks.number("momentum", self.momentum) > 1:
             raise ValueError(f"momentum must be at most 1, not {self.momentum}")
         for name in ("max_iter", "max_fun"):
-            checks.whole(name, getattr(self, name), high=math.inf)
+            checks.integer(name, getattr(self, name), high=math.inf)
         if self.n_iter_no_change != math.inf:
-            checks.whole("n_iter_no_change", self.n_iter_no_change, high=math.inf)
+            checks.integer("n_iter_no_change", self.n_iter_no_change, high=math.inf)
         if isinstance(self.batch_size, str):
             checks.choice("unless it is an integer, batch_size", self.batch_size, ("auto",))
         else:
-            checks.whole("batch_size", self.batch_size, high=math.inf)
+            checks.integer("batch_size", self.batch_size, high=math.inf)
         if not isinstance(self.verbose, bool | np.bool_):
-            checks.whole("verbose", self.verbose, low=0)
+            checks.integer("verbose", self.verbose, low=0)
 
     def _hidden_sizes(self) -> list[int]:
         sizes: Any = self.hidden_layer_sizes
         sizes = sizes if np.iterable(sizes) else [sizes]
-        return [checks.whole("hidden_layer_sizes", size) for size in sizes]
+        return [checks.integer("hidden_layer_sizes", size) for size in sizes]
 
 
 _values = operator.attrgetter(*(field.name for field in fields(Parameters)))

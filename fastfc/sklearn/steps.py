@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfc.engine.checks import Array
+from fastfc._typing import Array
 from fastfc.engine.options import Options, cached_options
 from fastfc.engine.schedule import EPSILON, PENALTY, RATE, SCALE, step_table
 

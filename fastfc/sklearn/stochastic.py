@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from fastfc.engine import checks
-from fastfc.engine.checks import Array, DivergenceError, Rows
+from fastfc import _validation as checks
+from fastfc._typing import Array, Matrix
+from fastfc._validation import DivergenceError
 from fastfc.engine.network import Network
 
 from .steps import Stepper, step_options
@@ -26,7 +27,7 @@ class Descent:
         self,
         mlp: "BaseMLP",
         network: Network,
-        examples: tuple[Rows, Array, Array | None],
+        examples: tuple[Matrix, Array, Array | None],
         random: Callable[[], np.random.RandomState],
     ) -> None:
         self.mlp, self.network, self.examples, self.random = mlp, network, examples, random

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
+from fastfc._typing import Array
 from fastfc.engine.base import Parameters
-from fastfc.engine.checks import Array
 from fastfc.engine.network import Network
 from fastfc.engine.options import layer_sizes
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine.checks import is_sparse
+from fastfc._matrices import is_sparse
 from fastfc.tables._encode import Encoder
 from fastfc.tables.table import Matrix, Table, read_table
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfc.engine.checks import is_sparse
+from fastfc._matrices import is_sparse
 from fastfc.tables.table import Table, column_label
 
 _SAMPLE_CELLS = 1 << 21

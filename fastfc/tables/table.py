@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine.checks import canonical_csr, is_sparse
+from fastfc._matrices import is_sparse
+from fastfc._typing import Matrix
+from fastfc._validation import canonical_csr
 from fastfc.tables.columns import read_column
 from fastfc.tables.containers import (
     as_array,
@@ -19,8 +21,6 @@ from fastfc.tables.containers import (
     named_columns,
     series_values,
 )
-
-Matrix = Any  # a two-dimensional NumPy array, or a SciPy CSR matrix
 
 _SCAN_CELLS = 1 << 20
 
@@ -44,15 +44,6 @@ class Table:
     def take(self, rows: np.ndarray | slice) -> Table:
         """Return the table of some rows."""
         return replace(self, values=self.values[rows])
-
-
-def stack(matrices: list[Matrix]) -> Matrix:
-    """Join the rows of dense arrays, or of sparse matrices."""
-    if is_sparse(matrices[0]):
-        import scipy.sparse
-
-        return scipy.sparse.vstack(matrices, format="csr")
-    return np.concatenate(matrices)
 
 
 def column_label(names: list[str] | None, column: int, argument: str = "X") -> str:

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fastfc.engine import checks
+from fastfc import _validation as checks
+from fastfc._matrices import is_sparse
 from fastfc.tables.columns import distinct, is_missing, read_column
 from fastfc.tables.containers import as_array
 
@@ -21,7 +22,7 @@ _CONSTANT = 1e-300  # the scale of a target that never varies, so that it is pre
 
 def read_targets(y: Any, rows: int, task: str = "auto", name: str = "y") -> np.ndarray:
     """Return `y` flat, or with two or more columns. Labels keep their type."""
-    array = y.toarray() if checks.is_sparse(y) else as_array(y, name)
+    array = y.toarray() if is_sparse(y) else as_array(y, name)
     if array.ndim == 2 and (array.shape[1] == 1 or array.shape == (1, rows)) and rows > 0:
         array = array.reshape(-1) if rows in (len(array), array.size) else array
     if array.ndim > 2 or 0 in array.shape[1:] or len(array) != rows:

@@ -17,7 +17,7 @@ import pytest
 from file_samples import pack, trained, unpack
 
 import fastfc
-from fastfc.io import archive
+from fastfc.storage import archive
 
 MUTATIONS = int(os.environ.get("FASTFC_MUTATIONS", 400))
 

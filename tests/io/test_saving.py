@@ -229,7 +229,7 @@ def test_instruction_sets_agree_to_rounding(tmp_path, isa):
 
 def test_saving_and_loading_import_nothing_heavy(tmp_path):
     script = (
-        "import sys, fastfc; assert 'fastfc.io.archive' not in sys.modules;"
+        "import sys, fastfc; assert 'fastfc.storage.archive' not in sys.modules;"
         "fastfc.Network((2, 2)).save(sys.argv[1]); fastfc.load(sys.argv[1]);"
         "assert not {'onnx', 'pandas', 'scipy', 'narwhals'} & set(sys.modules)"
     )

@@ -7,10 +7,10 @@ from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-Array = NDArray[Any]
-Rows = Any  # a two-dimensional NumPy array or a SciPy CSR matrix
+from fastfc._matrices import is_sparse
+from fastfc._typing import Array, Matrix
 
 CHUNK = 1 << 20  # values to convert or scan at a time
 
@@ -34,7 +34,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def whole(name: str, value: Any, low: int = 1, high: float = 2**62) -> int:
+def integer(name: str, value: Any, low: int = 1, high: float = 2**62) -> int:
     """Return `value`, which must be an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, not {value!r}")
@@ -93,12 +93,7 @@ def contiguous(array: Array, dtype: DTypeLike) -> Array:
         return array.astype(dtype, order="C")
 
 
-def is_sparse(X: Any) -> bool:
-    """Tell whether `X` is a SciPy sparse matrix, without importing SciPy."""
-    return hasattr(X, "tocsr")
-
-
-def inputs(X: Any, width: int, dtype: DTypeLike, name: str = "X") -> Rows:
+def inputs(X: Any, width: int, dtype: DTypeLike, name: str = "X") -> Matrix:
     """Return `X` as rows of `width` numbers. Dense rows keep their type and layout."""
     X = X if is_sparse(X) else numbers(name, X)
     if X.ndim != 2 or X.shape[1] != width:
@@ -108,7 +103,7 @@ def inputs(X: Any, width: int, dtype: DTypeLike, name: str = "X") -> Rows:
     return canonical_csr(name, X, dtype) if is_sparse(X) else X
 
 
-def canonical_csr(name: str, X: Any, dtype: DTypeLike) -> Rows:
+def canonical_csr(name: str, X: Any, dtype: DTypeLike) -> Matrix:
     """Return sparse `X` as CSR, with its indices in range, sorted and not repeated."""
     from scipy.sparse import csr_array
 
@@ -175,7 +170,7 @@ def every_row(name: str, good: Array, rule: str) -> None:
         raise ValueError(f"{name} must {rule}, but row {row} does not")
 
 
-def finite(name: str, X: Rows, dtype: DTypeLike) -> None:
+def finite(name: str, X: Matrix, dtype: DTypeLike) -> None:
     """Raise, naming the first value of `X` that is not finite in `dtype`."""
     if is_sparse(X):
         for at in np.flatnonzero(~np.isfinite(X.data))[:1]:

@@ -14,6 +14,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from fastfc.storage.schema import Joined
+
 FORMAT, VERSION = "fastfc", 1
 DESCRIPTION = "description.json"
 MAX_FILE_BYTES = 64 << 30
@@ -27,72 +29,53 @@ _POOLS: dict[str, np.dtype] = {
 }
 _POOL_NAMES = {np.dtype(pool): pool for pool in _POOLS}
 _HEADER_BYTES = 128
+_ZIP_BYTES = 4096  # more than the zip's own records take
+_UNIX = 3
 _PIECE = 1 << 19  # bytes at a time: the checksum finds them in the cache, and Ctrl-C is heard
 
 
-class Writer:
-    """Collects arrays, and then writes them beside the description that refers to them."""
+def write(file: BinaryIO, description: dict[str, Any]) -> None:
+    """Write plain values and arrays. The same description always gives the same bytes."""
+    arrays: dict[str, list[np.ndarray]] = {pool: [] for pool in _POOLS}
+    counts = dict.fromkeys(_POOLS, 0)
 
-    def __init__(self) -> None:
-        self.arrays: dict[str, list[np.ndarray]] = {pool: [] for pool in _POOLS}
-        self.counts = dict.fromkeys(_POOLS, 0)
+    def refer_to(value: np.ndarray | Joined) -> dict[str, Any]:
+        parts = value.arrays if isinstance(value, Joined) else [value]
+        pool, size = _POOL_NAMES[parts[0].dtype], sum(part.size for part in parts)
+        arrays[pool] += parts
+        counts[pool] += size
+        shape = [size] if isinstance(value, Joined) else value.shape
+        return {"pool": pool, "start": counts[pool] - size, "shape": shape}
 
-    def put(self, *arrays: np.ndarray) -> dict[str, Any]:
-        """Add an array to its pool, or several as one flat array, and return the reference."""
-        pool = _POOL_NAMES[arrays[0].dtype]
-        start, size = self.counts[pool], sum(array.size for array in arrays)
-        self.arrays[pool] += arrays
-        self.counts[pool] += size
-        shape = arrays[0].shape if len(arrays) == 1 else [size]
-        return {"pool": pool, "start": start, "shape": shape}
-
-    def write(self, file: BinaryIO, description: dict[str, Any]) -> None:
-        """Write the archive. The same model always gives the same bytes."""
-        whole = {"format": FORMAT, "version": VERSION, **description}
-        text = json.dumps(whole, allow_nan=False, separators=(",", ":")).encode()
-        sizes = {pool: count * _POOLS[pool].itemsize for pool, count in self.counts.items()}
-        _check_size("the description", len(text), MAX_DESCRIPTION_BYTES)
-        _check_size("the file", len(text) + sum(sizes.values()) + 4096, MAX_FILE_BYTES)
-        zipped = zipfile.ZipFile(file, "w")
-        try:
-            zipped.writestr(zipfile.ZipInfo(DESCRIPTION), text)
-            for pool in filter(self.arrays.get, _POOLS):
-                entry = zipfile.ZipInfo(f"{pool}.npy")
-                entry.file_size = _HEADER_BYTES + sizes[pool]  # decides whether zip64 is needed
-                with zipped.open(entry, "w") as member:
-                    member.write(_header(pool, self.counts[pool]))
-                    for piece in _pieces(self.arrays[pool]):
-                        member.write(piece.astype(_POOLS[pool], copy=False).data)
-        except BaseException:
-            with suppress(ValueError):  # its complaint of an open member would hide a Ctrl-C
-                zipped.close()
-            raise
-        zipped.close()
+    whole = {"format": FORMAT, "version": VERSION, **description}
+    text = json.dumps(whole, allow_nan=False, separators=(",", ":"), default=refer_to).encode()
+    sizes = {pool: count * _POOLS[pool].itemsize for pool, count in counts.items()}
+    _check_size("the description", len(text), MAX_DESCRIPTION_BYTES)
+    _check_size("the file", len(text) + sum(sizes.values()) + _ZIP_BYTES, MAX_FILE_BYTES)
+    zipped = zipfile.ZipFile(file, "w")
+    try:
+        zipped.writestr(_entry(DESCRIPTION, len(text)), text)
+        for pool in filter(arrays.get, _POOLS):
+            with zipped.open(_entry(f"{pool}.npy", _HEADER_BYTES + sizes[pool]), "w") as member:
+                member.write(_header(pool, counts[pool]))
+                for piece in _pieces(arrays[pool]):
+                    member.write(piece.astype(_POOLS[pool], copy=False).data)
+    except BaseException:
+        with suppress(ValueError):  # its complaint of an open member would hide a Ctrl-C
+            zipped.close()
+        raise
+    zipped.close()
 
 
-class Reader:
-    """Hands out arrays from the pools, and never more values than the file holds."""
-
-    def __init__(self, pools: dict[str, np.ndarray]) -> None:
-        self.pools = pools
-        self.left = {pool: len(values) for pool, values in pools.items()}
-
-    def take(self, reference: Any) -> np.ndarray:
-        """Return a view of the array that a reference names."""
-        try:
-            pool, start, shape = reference["pool"], reference["start"], reference["shape"]
-            if 1 <= len(shape) <= 2 and all(type(n) is int and n >= 0 for n in (start, *shape)):
-                size = math.prod(shape)
-                self.left[pool] -= size
-                if self.left[pool] >= 0:
-                    return self.pools[pool][start : start + size].reshape(shape)
-        except (KeyError, TypeError, ValueError):
-            pass
-        raise ValueError(f"the file does not hold the array {reference!r:.200}")
+def _entry(name: str, size: int) -> zipfile.ZipInfo:
+    entry = zipfile.ZipInfo(name)
+    entry.file_size = size  # decides whether zip64 is needed
+    entry.create_system = _UNIX  # or the bytes would differ on Windows
+    return entry
 
 
-def read(file: BinaryIO) -> tuple[dict[str, Any], Reader]:
-    """Return the description in an archive, without its format and version, and the arrays."""
+def read(file: BinaryIO) -> tuple[int, dict[str, Any]]:
+    """Return an archive's version, and its description with a view of each array in place."""
     size = os.fstat(file.fileno()).st_size
     _check_size("the file", size, MAX_FILE_BYTES)
     if file.read(4) != b"PK\x03\x04":
@@ -103,7 +86,7 @@ def read(file: BinaryIO) -> tuple[dict[str, Any], Reader]:
             if DESCRIPTION not in entries:
                 raise ValueError(f"it is not a fastfc model file: the zip has no {DESCRIPTION}")
             _check_size("the description", entries[DESCRIPTION].file_size, MAX_DESCRIPTION_BYTES)
-            description = _parse(_member(zipped, entries[DESCRIPTION], size).tobytes())
+            version, description = _parse(_member(zipped, entries[DESCRIPTION], size).tobytes())
             pools = {
                 pool: _values(pool, _member(zipped, entries[f"{pool}.npy"], size))
                 for pool in _POOLS
@@ -111,7 +94,35 @@ def read(file: BinaryIO) -> tuple[dict[str, Any], Reader]:
             }
     except (zipfile.BadZipFile, EOFError, NotImplementedError, UnicodeError) as error:
         raise ValueError(f"it is damaged or cut short ({error})") from None
-    return description, Reader(pools)
+    return version, _Pools(pools).resolve(description)
+
+
+class _Pools:
+    """Hands out arrays, and never more values than the file holds."""
+
+    def __init__(self, pools: dict[str, np.ndarray]) -> None:
+        self.pools = pools
+        self.left = {pool: len(values) for pool, values in pools.items()}
+
+    def resolve(self, node: Any) -> Any:
+        """Return a part of the description, with an array in place of each reference."""
+        if type(node) is list and not {list, dict}.isdisjoint(map(type, node)):
+            return [self.resolve(item) for item in node]
+        if type(node) is not dict:
+            return node
+        if node.keys() == {"pool", "start", "shape"} and type(node["shape"]) is list:
+            return self._take(node)
+        return {key: self.resolve(item) for key, item in node.items()}
+
+    def _take(self, reference: dict[str, Any]) -> np.ndarray:
+        pool, start, shape = reference["pool"], reference["start"], reference["shape"]
+        with suppress(KeyError, TypeError, ValueError):
+            if 1 <= len(shape) <= 2 and all(type(n) is int and n >= 0 for n in (start, *shape)):
+                size = math.prod(shape)
+                self.left[pool] -= size
+                if self.left[pool] >= 0:
+                    return self.pools[pool][start : start + size].reshape(shape)
+        raise ValueError(f"the file does not hold the array {reference!r:.200}")
 
 
 def _check_size(what: str, size: int, limit: int) -> None:
@@ -154,7 +165,7 @@ def _values(pool: str, data: np.ndarray) -> np.ndarray:
     return data[_HEADER_BYTES:].view(_POOLS[pool]).astype(pool, copy=False)
 
 
-def _parse(text: bytes) -> dict[str, Any]:
+def _parse(text: bytes) -> tuple[int, dict[str, Any]]:
     try:
         description = json.loads(text.decode())
     except (ValueError, RecursionError) as error:
@@ -169,4 +180,4 @@ def _parse(text: bytes) -> dict[str, Any]:
             f"it has format version {version}, from a newer fastfc. This one reads version "
             f"{VERSION}: upgrade it"
         )
-    return description
+    return version, description

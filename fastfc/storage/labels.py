@@ -12,8 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .archive import Reader, Writer
-
 _FIXED_SIZE = re.compile(r"[<|]([biufSU][1-9]\d{0,8}|[mM]8(\[([1-9]\d{0,8})?[a-zA-Z]{1,2}\])?)")
 
 
@@ -61,23 +59,26 @@ _KINDS = {
 _TAGS = {kind.type: tag for tag, kind in _KINDS.items()}
 
 
-def describe(labels: np.ndarray, arrays: Writer) -> dict[str, Any]:
-    """Return the description of an array of labels."""
-    if labels.dtype == object:
-        return {"dtype": "O", "values": [_split(label) for label in labels]}
-    dtype, data = _to_bytes(labels)
-    return {"dtype": dtype, "values": arrays.put(np.frombuffer(data, np.uint8))}
+class _Labels:
+    """The schema of an array of labels."""
+
+    def write(self, value: np.ndarray) -> dict[str, Any]:
+        if value.dtype == object:
+            return {"dtype": "O", "values": [_split(label) for label in value]}
+        dtype, data = _to_bytes(value)
+        return {"dtype": dtype, "values": np.frombuffer(data, np.uint8)}
+
+    def read(self, plain: Any, where: str) -> np.ndarray:
+        try:
+            dtype, values = plain["dtype"], plain["values"]
+            if dtype == "O" and isinstance(values, list):
+                return np.fromiter(map(_join, values), object, len(values))
+            return _from_bytes(dtype, values.tobytes())
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+            raise ValueError(f"its labels cannot be read: {error}") from None
 
 
-def rebuild(described: Any, arrays: Reader) -> np.ndarray:
-    """Return the labels of a description."""
-    try:
-        dtype, values = described["dtype"], described["values"]
-        if dtype == "O" and isinstance(values, list):
-            return np.fromiter(map(_join, values), object, len(values))
-        return _from_bytes(dtype, arrays.take(values).tobytes())
-    except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
-        raise ValueError(f"its labels cannot be read: {error}") from None
+LABELS = _Labels()
 
 
 def _split(label: Any) -> Any:
