@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import fastfc.sklearn
-from benchmarks.accuracy import peak_megabytes
+from benchmarks.long_tables import peak_megabytes
 from fastfc.datasets import read_idx
 
 DEBIAN_FOLDER = "/usr/share/datasets/fashion-mnist"  # apt-get install dataset-fashion-mnist

@@ -77,11 +77,14 @@ def markdown(results: list[Result]) -> str:
         columns[heading] = _cells(ratios, lambda ratio: f"{three_digits(ratio)}x")
     if any(shares := [result.share_of_peak for result in results]):
         columns["share of peak"] = _cells(shares, "{:.0%}".format)
+    return f"{table.title}, in {table.unit} per {table.per}:\n\n{grid(columns)}"
 
+
+def grid(columns: dict[str, list[str]]) -> str:
+    """Lay out cells under their headings: the first column to the left, the others to the right."""
     padded = []
     for heading, cells in columns.items():
         width = max(map(len, [heading, *cells]))
         pad, rule = (str.rjust, "-" * (width - 1) + ":") if padded else (str.ljust, "-" * width)
         padded.append([pad(cell, width) for cell in (heading, rule, *cells)])
-    lines = [f"| {' | '.join(line)} |" for line in zip(*padded, strict=True)]
-    return "\n".join([f"{table.title}, in {table.unit} per {table.per}:", "", *lines])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
