@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 from fastfc import _validation as checks
 from fastfc._typing import Array, Matrix
 
-FEW_ROWS = 1000
+FEW_ROWS = 1000  # with more, scikit-learn's checks are a small share of the call
 
 
 def plain_rows(estimator: Any, X: Any) -> Matrix | None:

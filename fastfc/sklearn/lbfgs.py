@@ -2,7 +2,6 @@
 
 import math
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,11 +12,10 @@ from fastfc.engine.base import Parameters
 from fastfc.engine.network import Network
 from fastfc.engine.session import State
 
-if TYPE_CHECKING:
-    from .base import BaseMLP
+from .state import MLPState
 
 
-class Objective:
+class FlatObjective:
     """The penalised loss and its gradient, as a function of all the weights and then all biases.
 
     It checks the rows once and then goes around the network's checks, which on small data cost
@@ -25,13 +23,13 @@ class Objective:
     """
 
     def __init__(
-        self, mlp: "BaseMLP", network: Network, X: Matrix, Y: Array, weights: Array | None
+        self, mlp: MLPState, network: Network, X: Matrix, Y: Array, weights: Array | None
     ) -> None:
         self.network, self.examples = network, network._examples(X, Y, weights)
         rows = len(Y) if weights is None else np.count_nonzero(weights)
         self.penalty = mlp.alpha / (rows if weights is None else weights.sum())
-        share, offsets = mlp._loss_terms(Y)
-        self.share = share / rows
+        loss_factor, offsets = mlp._loss_terms(Y)
+        self.loss_factor = loss_factor / rows
         self.offset = 0 if offsets is None else np.average(offsets, weights=weights)
         self.shapes = [*pairwise(network.sizes), *((size,) for size in network.sizes[1:])]
         self.ends = list(accumulate(map(math.prod, self.shapes), initial=0))
@@ -43,7 +41,11 @@ class Objective:
         network, weights = self.network, flat[: self.ends[self.layers]]
         network._state = State(network._pack(*self.split(flat)))
         loss, packed = network._loss_and_gradients(*self.examples)
-        loss = self.share * loss + self.offset + self.penalty / 2 * float(np.vdot(weights, weights))
+        loss = (
+            self.loss_factor * loss
+            + self.offset
+            + self.penalty / 2 * float(np.vdot(weights, weights))
+        )
         if not math.isfinite(loss + float(np.vdot(packed, packed))):
             if self.lowest == math.inf:
                 raise DivergenceError("lbfgs cannot start")
@@ -69,12 +71,12 @@ def join(parameters: Parameters) -> Array:
 
 
 def solve(
-    mlp: "BaseMLP", network: Network, X: Matrix, Y: Array, weights: Array | None
+    mlp: MLPState, network: Network, X: Matrix, Y: Array, weights: Array | None
 ) -> str | None:
     """Train `network` and record the outcome in `mlp`. Return a warning if it did not converge."""
     if network.dtype != np.float64:  # SciPy's tolerances are finer than float32
         mlp._network = network = mlp._new_network(network.get_parameters(), np.float64)
-    objective = Objective(mlp, network, X, Y, weights)
+    objective = FlatObjective(mlp, network, X, Y, weights)
     limits = {"maxiter": mlp.max_iter, "maxfun": mlp.max_fun, "gtol": mlp.tol}
     try:
         result = minimize(objective, objective.best, method="L-BFGS-B", jac=True, options=limits)

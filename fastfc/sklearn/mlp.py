@@ -15,7 +15,7 @@ from fastfc import _validation as checks
 from fastfc._typing import Array
 
 from .base import BaseMLP
-from .parameters import Loss
+from .hyperparameters import RegressorHyperparameters
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
@@ -33,7 +33,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     @available_if(BaseMLP._is_stochastic)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Make one pass over these rows. The first call needs all the `classes` there will be."""
-        return self._train(X, y, sample_weight, True, classes)
+        return self._train(X, y, sample_weight, partial=True, classes=classes)
 
     def predict(self, X: Any) -> Any:
         """Return a label for each row or, with several labels a row, a matrix of 0 and 1."""
@@ -129,7 +129,7 @@ def _labels_in(y: Any) -> Array:
 
 
 @dataclass(eq=False, repr=False)
-class MLPRegressor(RegressorMixin, BaseMLP, Loss):
+class MLPRegressor(RegressorMixin, BaseMLP, RegressorHyperparameters):
     """A replacement for `sklearn.neural_network.MLPRegressor`.
 
     It has the same parameters, methods and fitted attributes, and the same `random_state` gives
@@ -141,7 +141,7 @@ class MLPRegressor(RegressorMixin, BaseMLP, Loss):
     @available_if(BaseMLP._is_stochastic)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Make one pass over these rows."""
-        return self._train(X, y, sample_weight, True)
+        return self._train(X, y, sample_weight, partial=True)
 
     def predict(self, X: Any) -> Array:
         """Return a value for each row, or a row of values if there are several targets."""
@@ -169,6 +169,7 @@ class MLPRegressor(RegressorMixin, BaseMLP, Loss):
     def _validation_score(self, outputs: Array, Y: Array, weights: Array | None) -> float:
         weights = np.full(len(Y), 1 / len(Y)) if weights is None else weights / weights.sum()
         with np.errstate(all="ignore"):
-            spread = weights @ (Y - (Y[0] + weights @ np.subtract(Y, Y[0], dtype=float))) ** 2
+            mean = Y[0] + weights @ np.subtract(Y, Y[0], dtype=float)  # exact for a constant
+            spread = weights @ (Y - mean) ** 2
             error = weights @ np.subtract(Y, outputs, dtype=float) ** 2
             return float(np.where(spread > 0, 1 - error / spread, error == 0).mean())

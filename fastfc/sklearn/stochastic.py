@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import train_test_split
@@ -12,20 +12,20 @@ from fastfc._typing import Array, Matrix
 from fastfc._validation import DivergenceError
 from fastfc.engine.network import Network
 
+from .state import MLPState
 from .steps import Stepper, step_options
 
-if TYPE_CHECKING:
-    from .base import BaseMLP
+# scikit-learn's adaptive schedule divides the rate at each plateau, and stops at the smallest.
+RATE_DIVISOR = 5
+SMALLEST_RATE = 1e-6
 
-SMALLEST_RATE = 1e-6  # the adaptive schedule stops here
 
-
-class Descent:
+class StochasticSolver:
     """One call of `fit` or `partial_fit`. What outlasts the call is kept in the estimator."""
 
     def __init__(
         self,
-        mlp: "BaseMLP",
+        mlp: MLPState,
         network: Network,
         examples: tuple[Matrix, Array, Array | None],
         random: Callable[[], np.random.RandomState],
@@ -33,11 +33,10 @@ class Descent:
         self.mlp, self.network, self.examples, self.random = mlp, network, examples, random
         _, Y, weights = examples
         self.order = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
-        seen, rows = mlp._weight_seen
-        seen += len(Y) if weights is None else weights.sum()
-        mlp._weight_seen = seen, rows + len(self.order)
+        mlp._weight_seen += len(Y) if weights is None else weights.sum()
+        mlp._rows_seen += len(self.order)
         self.schedule = mlp.learning_rate if mlp.solver == "sgd" else "constant"
-        self._open_records()
+        self._open_history()
         if mlp.early_stopping:
             self._hold_out()
 
@@ -45,11 +44,11 @@ class Descent:
         """Train, for one epoch if `partial`. Return a warning if training did not converge."""
         mlp = self.mlp
         try:
-            stopped = self._descend(1 if partial else mlp.max_iter)
+            stopped = self._run_epochs(1 if partial else mlp.max_iter)
         except DivergenceError:
             if not mlp.early_stopping or mlp.best_validation_score_ == -math.inf:
                 raise
-            if self.scored == mlp.n_iter_:
+            if self.epochs_scored == mlp.n_iter_:
                 self._record(math.nan)
             mlp.validation_scores_.append(math.nan)
             rate = mlp.learning_rate_init
@@ -64,7 +63,7 @@ class Descent:
             "optimization hasn't converged yet."
         )
 
-    def _descend(self, epochs: int) -> bool:
+    def _run_epochs(self, epochs: int) -> bool:
         """Take epochs, and tell whether a stopping rule ended them."""
         mlp, (X, Y, weights) = self.mlp, self.examples
         options = step_options(mlp, len(self.order))
@@ -75,32 +74,34 @@ class Descent:
             for _ in range(epochs):
                 if mlp.shuffle and len(self.order) > 1:
                     self.random().shuffle(self.order)
-                self._record(stepper.epoch(self.order, mlp.learning_rate_init * mlp._decay))
+                self._record(stepper.epoch(self.order, mlp.learning_rate_init * mlp._rate_factor))
                 improved = self._validate(session) if mlp.early_stopping else self._loss_fell()
-                mlp._stalled = 0 if improved else mlp._stalled + 1
+                mlp._epochs_without_gain = 0 if improved else mlp._epochs_without_gain + 1
                 if self.schedule == "invscaling":
-                    mlp._decay = (mlp.t_ + 1) ** -float(mlp.power_t)
-                if mlp._stalled > mlp.n_iter_no_change and self._gives_up():
+                    mlp._rate_factor = (mlp.t_ + 1) ** -float(mlp.power_t)
+                if mlp._epochs_without_gain > mlp.n_iter_no_change and self._gives_up():
                     return True
         return False
 
-    def _open_records(self) -> None:
-        """Start the records that this way of training keeps, or carry on with earlier ones."""
+    def _open_history(self) -> None:
+        """Start the history that this way of training keeps, or carry on with an earlier one."""
         mlp, state = self.mlp, self.mlp.__dict__
         mlp.n_iter_ = 0
         state.setdefault("t_", 0)
         state.setdefault("loss_curve_", [])
         if mlp.early_stopping and state.get("validation_scores_") is None:
             state.update(validation_scores_=[], best_validation_score_=-math.inf, best_loss_=None)
-            mlp._stalled = 0
+            mlp._epochs_without_gain = 0
         elif not mlp.early_stopping and state.get("best_loss_") is None:
             state.update(validation_scores_=None, best_validation_score_=None, best_loss_=math.inf)
-            mlp._stalled = 0
-        if self.schedule != "invscaling" and mlp._pace != (self.schedule, mlp.learning_rate_init):
-            mlp._decay = 1.0
-        mlp._pace = self.schedule, mlp.learning_rate_init
+            mlp._epochs_without_gain = 0
+        settings = self.schedule, mlp.learning_rate_init
+        if self.schedule != "invscaling" and settings != mlp._rate_settings:
+            mlp._rate_factor = 1.0
+        mlp._rate_settings = settings
 
     def _hold_out(self) -> None:
+        """Set the validation rows aside."""
         X, Y, weights = self.examples
         binary = self.mlp.out_activation_ == "logistic" and Y.shape[1] == 1
         self.order, held = train_test_split(
@@ -115,7 +116,7 @@ class Descent:
                 f"{self.mlp.validation_fraction} holds out one row, and a score needs two"
             )
         self.held_out = X[held], Y[held], None if weights is None else weights[held]
-        self.best, self.scored = self.network.get_parameters(), 0
+        self.best, self.epochs_scored = self.network.get_parameters(), 0
 
     def _record(self, loss: float) -> None:
         mlp = self.mlp
@@ -140,7 +141,7 @@ class Descent:
         except ValueError:  # the outputs overflow
             session.fail()
         mlp.validation_scores_.append(score)
-        self.scored += 1
+        self.epochs_scored += 1
         if mlp.verbose:
             print(f"Validation score: {score:f}")
         if score > best:
@@ -150,16 +151,17 @@ class Descent:
     def _gives_up(self) -> bool:
         """After too many epochs without gain, stop or else lower the rate."""
         mlp = self.mlp
-        rate, adapts = mlp.learning_rate_init * mlp._decay, self.schedule == "adaptive"
+        rate, adapts = mlp.learning_rate_init * mlp._rate_factor, self.schedule == "adaptive"
         stops = not adapts or rate <= SMALLEST_RATE
         if not stops:
-            mlp._decay, mlp._stalled = mlp._decay / 5, 0
+            mlp._rate_factor /= RATE_DIVISOR
+            mlp._epochs_without_gain = 0
         if mlp.verbose:
             measure = "Validation score" if mlp.early_stopping else "Training loss"
             stopping = "Learning rate too small. Stopping." if adapts else "Stopping."
             print(
                 f"{measure} did not improve more than tol={mlp.tol:f} "
                 f"for {mlp.n_iter_no_change} consecutive epochs.",
-                stopping if stops else f"Setting learning rate to {rate / 5:f}",
+                stopping if stops else f"Setting learning rate to {rate / RATE_DIVISOR:f}",
             )
         return stops

@@ -1,7 +1,7 @@
 """`coefs_` and `intercepts_`, which users read, assign and change in place, over a `Network`.
 
 The network alone holds the weights until someone asks for them. From then on the arrays are the
-truth: each call compares them with a record of what the network has, and training writes to them.
+truth: each call compares them with a snapshot of the network's, and training writes to them.
 """
 
 import copy
@@ -18,75 +18,85 @@ from fastfc.engine.base import Parameters
 from fastfc.engine.network import Network
 from fastfc.engine.options import layer_sizes
 
-from .parameters import ACTIVATIONS, HEADS
+from .hyperparameters import NETWORK_ACTIVATIONS
 
-NAMES = ("coefs_", "intercepts_")
+ATTRIBUTES = ("coefs_", "intercepts_")
 
-Record = list[tuple[tuple[int, ...], bytearray]]
+# For each `out_activation_`, the output and the loss of the `Network`.
+OUTPUT_LAYERS = {
+    "softmax": ("softmax", "cross_entropy"),
+    "logistic": ("sigmoid", "cross_entropy"),
+    "identity": ("identity", "squared"),
+    "exp": ("identity", "poisson"),
+}
+
+Snapshot = list[tuple[tuple[int, ...], bytearray]]  # the shape and the bytes of each layer's array
 
 
-class Weights:
+class WeightsMixin:
     """The part of an MLP that keeps its weights."""
 
     activation: str
     out_activation_: str
     _network: Network
-    _records: dict[str, Record] = {}  # noqa: RUF012 (replaced, never changed)
+    _snapshots: dict[str, Snapshot] = {}  # noqa: RUF012 (replaced, never changed)
 
     @cached_property
     def coefs_(self) -> list[Array]:
         """The weights of each layer, of shape (fan_in, fan_out)."""
-        return self._hand_out("coefs_")
+        return self._expose("coefs_")
 
     @cached_property
     def intercepts_(self) -> list[Array]:
         """The biases of each layer."""
-        return self._hand_out("intercepts_")
+        return self._expose("intercepts_")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_network" in vars(self) or "coefs_" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_records"}
+        return {name: value for name, value in vars(self).items() if name != "_snapshots"}
 
-    def _hand_out(self, name: str) -> list[Array]:
+    def _expose(self, name: str) -> list[Array]:
         if "_network" not in vars(self):
             raise AttributeError(f"{type(self).__name__} has no {name} before it is fitted")
-        arrays = self._network.get_parameters()[NAMES.index(name)]
-        self._records = self._records | {name: _record(arrays)}
+        arrays = self._network.get_parameters()[ATTRIBUTES.index(name)]
+        self._snapshots = self._snapshots | {name: _snapshot(arrays)}
         return arrays
 
     def _draw_weights(self, sizes: list[int], dtype: np.dtype, random: Any) -> None:
         """Start afresh, from Glorot's uniform distribution."""
         layer_sizes(sizes)  # refuses what is too large to draw
         weights, biases = [], []
+        gain = 2 if self.activation == "logistic" else 6  # as in scikit-learn
         for shape in pairwise(sizes):
-            bound = np.sqrt((2 if self.activation == "logistic" else 6) / sum(shape))
+            bound = np.sqrt(gain / sum(shape))
             weights.append(random.uniform(-bound, bound, shape))
             biases.append(random.uniform(-bound, bound, shape[1]))
         self._network = self._new_network((weights, biases), dtype)
-        for name in (*NAMES, "_records"):
+        for name in (*ATTRIBUTES, "_snapshots"):
             vars(self).pop(name, None)
 
     def _new_network(self, parameters: Parameters, dtype: DTypeLike) -> Network:
-        activation = ACTIVATIONS[checks.choice("activation", self.activation, ACTIVATIONS)]
-        head = HEADS[self.out_activation_]
-        return Network(_sizes(parameters[0]), activation, *head, dtype, parameters=parameters)
+        checks.choice("activation", self.activation, NETWORK_ACTIVATIONS)
+        sizes, activation = _sizes(parameters[0]), NETWORK_ACTIVATIONS[self.activation]
+        output, loss = OUTPUT_LAYERS[self.out_activation_]
+        return Network(sizes, activation, output, loss, dtype, parameters=parameters)
 
     def _current_network(self, keep_optimizer: bool = True) -> Network:
         """Return the network, with whatever the user has changed since the last call."""
         state = vars(self)
         # Read in this order and written in the other, so that threads may predict together.
-        records, network = self._records, state.get("_network")
+        snapshots, network = self._snapshots, state.get("_network")
         if (
             network is None
             or not keep_optimizer
-            or network.activation != ACTIVATIONS.get(self.activation)
-            or (network.output, network.loss) != HEADS[self.out_activation_]
+            or network.activation != NETWORK_ACTIVATIONS.get(self.activation)
+            or (network.output, network.loss) != OUTPUT_LAYERS[self.out_activation_]
         ):
             return self._rebuild(None)
-        for name in NAMES:
-            if name in state and not _matches(state[name], records.get(name, [])):
+        for name in ATTRIBUTES:
+            if name in state and not _matches(state[name], snapshots.get(name, [])):
                 return self._rebuild(network)
         return network
 
@@ -94,7 +104,7 @@ class Weights:
         """Make a network of the user's arrays, with the old one's optimizer if that fits them."""
         state = vars(self)
         own = self._network.get_parameters() if "_network" in state else ([], [])
-        weights, biases = map(state.get, NAMES, own)
+        weights, biases = map(state.get, ATTRIBUTES, own)
         if not len(weights) or any(np.ndim(layer) != 2 for layer in weights):
             raise ValueError("coefs_ must have a matrix of shape (fan_in, fan_out) for each layer")
         single = all(np.asarray(layer).dtype == np.float32 for layer in weights)
@@ -108,37 +118,39 @@ class Weights:
         except ValueError as error:
             raise ValueError(f"coefs_ and intercepts_ do not make a network: {error}") from None
         self._network = network
-        self._records = {name: _record(state[name]) for name in NAMES if name in state}
+        self._snapshots = {name: _snapshot(state[name]) for name in ATTRIBUTES if name in state}
         return network
 
     def _write_back(self) -> None:
         """Bring the arrays that the user holds up to date, in place as scikit-learn does."""
         state = vars(self)
-        held = [name for name in NAMES if name in state]
+        held = [name for name in ATTRIBUTES if name in state]
         if not held:
             return
-        trained = dict(zip(NAMES, self._network.get_parameters(), strict=True))
+        trained = dict(zip(ATTRIBUTES, self._network.get_parameters(), strict=True))
         for name in held:
-            arrays = state[name] = state[name] if type(state[name]) is list else list(state[name])
+            if type(state[name]) is not list:
+                state[name] = list(state[name])
+            arrays = state[name]
             for layer, (old, new) in enumerate(zip(arrays, trained[name], strict=True)):
                 if isinstance(old, np.ndarray) and old.dtype == new.dtype and old.flags.writeable:
                     old[...] = new
                 else:
                     arrays[layer] = new
-        self._records = {name: _record(trained[name]) for name in held}
+        self._snapshots = {name: _snapshot(trained[name]) for name in held}
 
 
 def _sizes(weights: Any) -> tuple[int, ...]:
     return len(weights[0]), *(np.shape(layer)[1] for layer in weights)
 
 
-def _record(arrays: Any) -> Record:
+def _snapshot(arrays: Any) -> Snapshot:
     return [(array.shape, bytearray(array.data)) for array in map(np.ascontiguousarray, arrays)]
 
 
-def _matches(arrays: Any, record: Record) -> bool:
+def _matches(arrays: Any, snapshot: Snapshot) -> bool:
     # A bytearray compares with any buffer by memcmp, which is far quicker than `array_equal`.
-    return 0 < len(record) == len(arrays) and all(
+    return 0 < len(snapshot) == len(arrays) and all(
         array.shape == shape and values == array.data
-        for array, (shape, values) in zip(map(np.ascontiguousarray, arrays), record, strict=True)
+        for array, (shape, values) in zip(map(np.ascontiguousarray, arrays), snapshot, strict=True)
     )

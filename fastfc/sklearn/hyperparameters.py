@@ -10,13 +10,12 @@ import numpy as np
 
 from fastfc import _validation as checks
 
-# scikit-learn's names for what `Network` calls an activation, and an output with its loss.
-ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
-HEADS = {
-    "softmax": ("softmax", "cross_entropy"),
-    "logistic": ("sigmoid", "cross_entropy"),
-    "identity": ("identity", "squared"),
-    "exp": ("identity", "poisson"),
+# scikit-learn's name of each hidden activation, and `Network`'s.
+NETWORK_ACTIVATIONS = {
+    "identity": "identity",
+    "logistic": "sigmoid",
+    "tanh": "tanh",
+    "relu": "relu",
 }
 
 
@@ -25,7 +24,7 @@ class ParameterTypeError(TypeError, ValueError):
 
 
 @dataclass(eq=False, repr=False)
-class Parameters:
+class Hyperparameters:
     """What both MLPs take. As scikit-learn requires, they are stored now and checked by `fit`."""
 
     hidden_layer_sizes: Sequence[int] | int = (100,)
@@ -55,16 +54,16 @@ class Parameters:
 
     def _check_parameters(self) -> None:
         """Check them unless they are the very objects that passed in the last call."""
-        values, passed = _values(self), vars(self).get("_passed")
+        values, passed = _hyperparameter_values(self), vars(self).get("_last_checked")
         if passed is None or not all(map(operator.is_, values, passed)):
             try:
                 self._check_each()
             except TypeError as error:
                 raise ParameterTypeError(str(error)) from None
-            self._passed = values
+            self._last_checked = values
 
     def _check_each(self) -> None:
-        checks.choice("activation", self.activation, ACTIVATIONS)
+        checks.choice("activation", self.activation, NETWORK_ACTIVATIONS)
         checks.choice("solver", self.solver, ("lbfgs", "sgd", "adam"))
         checks.choice("learning_rate", self.learning_rate, ("constant", "invscaling", "adaptive"))
         for name in ("shuffle", "warm_start", "nesterovs_momentum", "early_stopping"):
@@ -94,11 +93,11 @@ class Parameters:
         return [checks.integer("hidden_layer_sizes", size) for size in sizes]
 
 
-_values = operator.attrgetter(*(field.name for field in fields(Parameters)))
+_hyperparameter_values = operator.attrgetter(*(field.name for field in fields(Hyperparameters)))
 
 
 @dataclass(eq=False, repr=False)
-class Loss:
-    """The regressor's own parameter. It is a base class so that it can come first."""
+class RegressorHyperparameters:
+    """What only the regressor takes. As a base class, it comes first in the signature."""
 
     loss: str = "squared_error"
