@@ -14,6 +14,8 @@ sparse = pytest.importorskip("scipy.sparse")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 FIT = Table("estimators_fit", "`fit` at default settings", unit="ms", per="call")
+SHORT = Table("estimators_short", "`fit` for ten epochs", unit="ms", per="call")
+WIDE = Table("estimators_wide", "`fit` for ten epochs on 300 columns", unit="ms", per="call")
 OTHER = Table("estimators_other", "`fit` with one setting changed", unit="ms", per="call")
 PARTIAL_FIT = Table("estimators_partial_fit", "`partial_fit` on one row", per="call")
 PREDICT = Table("estimators_predict", "`predict` on one row", per="call")
@@ -36,6 +38,19 @@ FITS = [
     (5_000, 300, 2, "sparse", 10),
     (2_000, 20_000, 4, "sparse", 3),
 ]
+# Rows, columns and classes.
+SHORT_FITS = [
+    (150, 4, 3),
+    (500, 10, 0),
+    (600, 30, 2),
+    (1_000, 100, 0),
+    (1_800, 64, 10),
+    (2_000, 20, 2),
+    (5_000, 50, 5),
+    (5_000, 16, 26),
+    (10_000, 8, 0),
+]
+WIDE_FITS = [(500, 300, 2), (2_000, 300, 0), (2_000, 300, 10), (5_000, 300, 2)]
 OTHERS = [
     (150, 4, 3, 200, "solver", "sgd"),
     (1_800, 64, 10, 40, "solver", "sgd"),
@@ -91,13 +106,29 @@ def task(classes):
     return f"{classes} classes" if classes else "regression"
 
 
-@pytest.mark.parametrize(("rows", "columns", "classes", "form", "epochs"), FITS)
-def test_fit(race, rows, columns, classes, form, epochs):
+def race_fits(race, table, rows, columns, classes, form="float64", epochs=10):
     mlps = estimators(classes, random_state=0, max_iter=epochs)
-    case = f"{rows:,} x {columns:,}, {task(classes)}, {form}, max_iter={epochs}"
-    race(FIT, case, calls(mlps, "fit", *data(rows, columns, classes, form)))
+    case = f"{rows:,} x {columns:,}, {task(classes)}"
+    if table is FIT:
+        case += f", {form}, max_iter={epochs}"
+    race(table, case, calls(mlps, "fit", *data(rows, columns, classes, form)))
     ours, theirs = (mlp.loss_curve_ for mlp in mlps.values())
     np.testing.assert_allclose(ours, theirs, rtol=1e-2 if form == "float32" else 1e-6)
+
+
+@pytest.mark.parametrize("case", FITS, ids=str)
+def test_fit(race, case):
+    race_fits(race, FIT, *case)
+
+
+@pytest.mark.parametrize("case", SHORT_FITS, ids=str)
+def test_short_fit(race, case):
+    race_fits(race, SHORT, *case)
+
+
+@pytest.mark.parametrize("case", WIDE_FITS, ids=str)
+def test_wide_fit(race, case):
+    race_fits(race, WIDE, *case)
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes", "epochs", "name", "value"), OTHERS)

@@ -1,7 +1,7 @@
 """Rows, targets and weights, checked as scikit-learn checks them.
 
-Its checks cost more than a step of training, so small input that is plainly right goes around
-them. Everything else goes through them, and gets scikit-learn's own errors and warnings.
+Its checks cost as much as a short fit, so input that is plainly right goes around them. Everything
+else goes through them, and gets scikit-learn's own errors and warnings.
 """
 
 from numbers import Real
@@ -15,6 +15,7 @@ from sklearn.utils.validation import validate_data
 from fastfc import _validation as checks
 from fastfc._typing import Array, Matrix
 
+FLOAT_TYPES = (np.float64, np.float32)
 FEW_ROWS = 1000  # with more, scikit-learn's checks are a small share of the call
 
 
@@ -44,14 +45,12 @@ def checked_rows(estimator: Any, X: Any) -> Matrix:
 
 def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tuple[Matrix, Any]:
     """Return rows and targets to train on. A single target is flat."""
-    rows = None if reset else plain_rows(estimator, X)
-    if rows is not None and not issparse(y):
-        targets = np.asarray(y)
-        kind, count = targets.dtype.kind, rows.shape[0]
-        fits = targets.shape[:1] == (count,) and targets.ndim == (1 if targets.size <= count else 2)
-        sound = np.isfinite(targets).all() if kind in "biuf" else kind == "U" and not numeric
-        if fits and sound and np.isfinite(rows.data if issparse(rows) else rows).all():
-            return rows, targets
+    rows = _float_matrix(X) if reset else plain_rows(estimator, X)
+    if rows is not None and _are_plain_examples(rows, y, numeric):
+        if reset:
+            estimator.n_features_in_ = rows.shape[1]
+            vars(estimator).pop("feature_names_in_", None)
+        return rows, _ordinary(np.asarray(y))
     X, y = _ordinary(X), _ordinary(y)
     if isinstance(y, np.ndarray) and y.size > 1 and y.shape == (1, *np.shape(X)[:1]):
         y = y[0]
@@ -61,7 +60,7 @@ def examples(estimator: Any, X: Any, y: Any, reset: bool, numeric: bool) -> tupl
         y,
         reset=reset,
         accept_sparse="csr",
-        dtype=(np.float64, np.float32),
+        dtype=FLOAT_TYPES,
         multi_output=True,
         y_numeric=numeric,
     )
@@ -75,6 +74,25 @@ def row_weights(sample_weight: Any, rows: int) -> Array | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(rows, sample_weight)
     return checks.sample_weights(sample_weight, rows)
+
+
+def _float_matrix(X: Any) -> Matrix | None:
+    """Return X if it is an array or CSR that scikit-learn would pass on as it is."""
+    plain = type(X) is np.ndarray or (issparse(X) and X.format == "csr")
+    return X if plain and X.ndim == 2 and 0 not in X.shape and X.dtype in FLOAT_TYPES else None
+
+
+def _are_plain_examples(rows: Matrix, y: Any, numeric: bool) -> bool:
+    """Tell whether the rows are finite, and each has a finite target or a text label."""
+    if issparse(y):
+        return False
+    targets, count = np.asarray(y), rows.shape[0]
+    dimensions = 1 if targets.size <= count else 2  # a single column gets a warning
+    if targets.shape[:1] != (count,) or targets.ndim != dimensions:
+        return False
+    kind = targets.dtype.kind
+    valid = np.isfinite(targets).all() if kind in "biuf" else kind == "U" and not numeric
+    return bool(valid and np.isfinite(rows.data if issparse(rows) else rows).all())
 
 
 def _ordinary(values: Any) -> Any:

@@ -125,7 +125,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
 def _labels_in(y: Any) -> Array:
     """Return the classes in y or, if it has a column for each label, the columns' numbers."""
-    return unique_labels(y) if y.ndim == 1 else np.arange(y.shape[1])
+    if y.ndim == 2:
+        return np.arange(y.shape[1])
+    if y.dtype.kind in "biuU":  # always labels, so scikit-learn's slow look at them can be spared
+        return np.array(list(np.unique(y)))  # text gets the width of the longest label
+    return unique_labels(y)
 
 
 @dataclass(eq=False, repr=False)

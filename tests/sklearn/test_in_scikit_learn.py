@@ -31,6 +31,8 @@ COLUMNS = {
     "size": np.where(RANDOM.random(200) < 0.1, np.nan, X[:, 0]),
     "colour": np.where(VALUES > 0, "red", "blue").tolist(),
 }
+del RANDOM  # a test that drew from it would depend on the tests before it
+
 MLP_OPTIONS = {"hidden_layer_sizes": 16, "learning_rate_init": 0.03, "random_state": 0}
 ESTIMATORS = [
     MLPClassifier(**MLP_OPTIONS),

@@ -20,8 +20,7 @@ from fastfc.sklearn import MLPClassifier, MLPRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-RANDOM = np.random.default_rng(0)
-X = RANDOM.integers(-3, 4, (60, 4)).astype(float)
+X = np.random.default_rng(0).integers(-3, 4, (60, 4)).astype(float)
 VALUES = X @ [1, -2, 0.5, 0]
 LABELS = np.array(["a", "b", "c"])[X[:, :3].argmax(axis=1)]
 NAMES = list("wxyz")
@@ -348,3 +347,9 @@ def test_a_seed_leaves_numpys_global_generator_alone():
     before = pickle.dumps(np.random.get_state())  # noqa: NPY002
     regressor(early_stopping=True).fit(X, VALUES)
     assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
+
+
+def test_a_fit_on_an_array_forgets_the_columns_of_a_frame():
+    mlp = regressor().fit(pd.DataFrame(X, columns=NAMES), VALUES).fit(X[:, :3], VALUES)
+    assert mlp.n_features_in_ == 3
+    assert not hasattr(mlp, "feature_names_in_")

@@ -27,6 +27,8 @@ TASKS = {
     "multioutput": ("MLPRegressor", {}, SCORES),
     "poisson": ("MLPRegressor", {"loss": "poisson"}, RANDOM.poisson(np.exp(SCORES[:, :2] / 2))),
 }
+del RANDOM  # a test that drew from it would depend on the tests before it
+
 CHOICES = {
     "hidden_layer_sizes": [(), 5, (20,), [9, 17], (6, 5, 4)],
     "activation": ["identity", "logistic", "tanh", "relu"],
@@ -250,3 +252,10 @@ def test_a_model_moves_over_by_its_public_attributes(task):
     for name in fitted_names(theirs.fit(X, y)):
         setattr(ours, name, getattr(theirs, name))
     assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [bool, "int8", "uint16", ">i4", "float32", "U30"])
+def test_labels_keep_the_type_that_scikit_learn_gives_them(dtype):
+    ours, theirs, _ = pair("binary", max_iter=1)
+    y = (SCORES[:, 0] > 0).astype(dtype)
+    assert_same(ours.fit(X, y), theirs.fit(X, y))
