@@ -59,7 +59,7 @@ def extension(source: Path) -> Extension:
     name = ".".join(source.with_suffix("").parts)
     return Extension(
         name,
-        [str(source), *(["src_c/dispatch.c", "src_c/team.c"] if name == ENGINE else [])],
+        [str(source), *(["src_c/dispatch.c", "src_c/thread_pool.c"] if name == ENGINE else [])],
         depends=sorted(map(str, Path("src_c").iterdir())),
         include_dirs=["src_c", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],

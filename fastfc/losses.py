@@ -173,9 +173,22 @@ class Loss:
     parameter: str | None = None
 
     @property
-    def kernel(self) -> int:
-        """The loss's number in src_c/losses.h."""
-        return LOSSES.index(self)
+    def kernel(self) -> str:
+        """The loss's name in src_c/losses.h, where it is in capitals."""
+        return f"{self.output}_{self.name}"
+
+    @property
+    def sums_to_one(self) -> bool:
+        """Whether each row's predictions sum to 1, as its targets must."""
+        return self.link is MULTINOMIAL_LOGIT
+
+    @property
+    def domain_rule(self) -> str:
+        """What targets must do, for an error message."""
+        low, high = self.domain
+        if high < math.inf:
+            return f"lie between {low:g} and {high:g} for loss={self.name!r}"
+        return f"be {f'{low:g}' if low else 'zero'} or more for loss={self.name!r}"
 
     def inverse_link(self, z: Array) -> Array:
         """Return the predictions for rows of scores."""
@@ -186,7 +199,7 @@ class Loss:
         return getattr(options, self.parameter) if self.parameter else None
 
 
-# In the order of the enum in src_c/losses.h. An output's first loss is its default.
+# An output's first loss is its default.
 LOSSES = (
     Loss(
         "softmax",

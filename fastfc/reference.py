@@ -15,7 +15,7 @@ from fastfc._typing import Array, Matrix
 
 from .engine.base import BaseNetwork, Parameters
 from .engine.options import Options
-from .engine.session import Session, State
+from .engine.session import Examples, NetworkState, Session
 from .engine.threads import check_threads
 
 __all__ = ["Network"]
@@ -46,21 +46,21 @@ ACTIVATIONS: dict[str, tuple[Callable, Callable]] = {
 def dropout_mask(seed: int, layer: int, first_row: int, shape: tuple, share: float) -> Array:
     """Return 0 for each dropped input of a layer, and 1 / (1 - share) for the others."""
 
-    def scramble(x: Array) -> Array:
+    def hash32(x: Array) -> Array:
         x = x.astype(np.uint32)
         x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D)
         x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
         return x ^ (x >> 16)
 
-    keys = scramble(scramble(np.array([seed + layer])) + (first_row + np.arange(shape[0])))
-    draws = scramble(keys[:, None] + 0x9E3779B9 * np.arange(shape[1]))
+    keys = hash32(hash32(np.array([seed + layer])) + (first_row + np.arange(shape[0])))
+    draws = hash32(keys[:, None] + 0x9E3779B9 * np.arange(shape[1]))
     return (draws >= int(share * 2**32)) / (1 - share)
 
 
 class Network(BaseNetwork):
     """`fastfc.Network` in NumPy: the same arguments and, up to rounding, the same results."""
 
-    _engine = "reference"
+    engine = "reference"
 
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
@@ -79,16 +79,16 @@ class Network(BaseNetwork):
             slopes.append(f_prime(z, a) if mask is None else f_prime(z, a) * mask)
         return inputs, slopes, inputs[-1] @ weights[-1] + biases[-1]
 
-    def _respond(self, z: Array) -> Array:
+    def _inverse_link(self, z: Array) -> Array:
         if self.output == "softmax":
             return np.exp(log_softmax(z))
         if self.output == "sigmoid":
             return sigmoid(z)
         return np.exp(z) if self.loss == "poisson" else z
 
-    def _compare(self, z: Array, y: Array) -> tuple[Array, Array]:
+    def _loss_and_delta(self, z: Array, y: Array) -> tuple[Array, Array]:
         """Return each output's loss, and its derivative by z."""
-        a, q = self._respond(z), self.quantile
+        a, q = self._inverse_link(z), self.quantile
         match self.output, self.loss:
             case "softmax", _:
                 return -y * log_softmax(z), a - y
@@ -115,7 +115,7 @@ class Network(BaseNetwork):
         """Return the batch's total loss, and the mean gradients of the weights, then the biases."""
         x, y, row_weights = batch
         inputs, slopes, z = self._forward(parameters, x, masks)
-        losses, delta = self._compare(z, y)
+        losses, delta = self._loss_and_delta(z, y)
         deltas = [delta]
         for W, slope in zip(parameters[0][:0:-1], slopes[::-1], strict=True):
             deltas.insert(0, (deltas[0] @ W.T) * slope)
@@ -133,19 +133,19 @@ class Network(BaseNetwork):
         checks.finite("X", X, self.dtype)
         no_masks = [None] * (len(self.sizes) - 1)
         z = self._forward(self.get_parameters(), X.astype(self.dtype, copy=False), no_masks)[2]
-        outputs = self._respond(z)
+        outputs = self._inverse_link(z)
         if not np.isfinite(outputs).all():
             self._overflow(X)
-        return outputs, np.empty(0) if Y is None else self._compare(z, Y)[0].sum(1)
+        return outputs, np.empty(0) if Y is None else self._loss_and_delta(z, Y)[0].sum(1)
 
     @np.errstate(all="ignore")
     def _loss_and_gradients(
-        self, X: Matrix, Y: Array, weights: Array | None
+        self, X: Matrix, Y: Array, weights: Array | None, parameters: Array
     ) -> tuple[float, Array]:
         weights = np.ones(len(Y)) if weights is None else weights
         rows, layers = np.flatnonzero(weights), len(self.sizes) - 1
         batch = X[rows], Y[rows], weights[rows]
-        loss, gradients = self._backpropagate(self.get_parameters(), batch, [None] * layers)
+        loss, gradients = self._backpropagate(self._unpack(parameters), batch, [None] * layers)
         return loss, self._pack(gradients[:layers], gradients[layers:])
 
     def _pack(self, weights: list[Array], biases: list[Array]) -> Array:
@@ -157,20 +157,17 @@ class Network(BaseNetwork):
         parts = np.split(flat.copy(), ends[:-1])
         return list(map(np.reshape, parts, shapes)), parts[len(shapes) :]
 
-    def _open(
-        self, X: Matrix, Y: Array, weights: Array | None, options: Options, *_: Any
-    ) -> Session:
-        return _Session(self, X, Y, np.ones(len(Y)) if weights is None else weights, options)
+    def _open(self, examples: Examples, options: Options, *_: Any) -> Session:
+        X, Y, weights = examples
+        return _Session(self, (X, Y, np.ones(len(Y)) if weights is None else weights), options)
 
 
 class _Session(Session):
-    network: Network
     weights: Array
 
-    def __init__(
-        self, network: Network, X: Matrix, Y: Array, weights: Array, options: Options
-    ) -> None:
-        super().__init__(network, X, Y, weights, options)
+    def __init__(self, network: Network, examples: Examples, options: Options) -> None:
+        super().__init__(examples, options, network._set_state)
+        self.network = network
         state = network._state.for_optimizer(options.optimizer)
         self.parameters = network._unpack(state.parameters)
         self.moments = [network._unpack(moment) for moment in state.moments]
@@ -234,7 +231,7 @@ class _Session(Session):
                 g = m / (1 - beta1**self.t) / (np.sqrt(v / (1 - beta2**self.t)) + options.epsilon)
             p -= rate * g
 
-    def _snapshot(self) -> State:
+    def _snapshot(self) -> NetworkState:
         pack = self.network._pack
         moments = tuple(pack(*moment) for moment in self.moments)
-        return State(pack(*self.parameters), moments, self.t, self.rows_seen)
+        return NetworkState(pack(*self.parameters), moments, self.t, self.rows_seen)

@@ -40,7 +40,7 @@ static const uint64_t FLUSH = 0x8040; /* flush to zero, denormals are zero */
 static uint64_t float_mode(void) { return _mm_getcsr(); }
 void restore_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
 #elif defined(__aarch64__)
-static const uint64_t FLUSH = 1 << 24;
+static const uint64_t FLUSH = 1 << 24; /* the FZ bit */
 static uint64_t float_mode(void) {
     uint64_t mode;
     __asm__ volatile("mrs %0, fpcr" : "=r"(mode));

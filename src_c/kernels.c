@@ -5,40 +5,45 @@
 #include "maths.h"
 #include "tiles.h"
 
-#include "dots.h"
+#include "dot_products.h"
+#include "transpose.h"
 
 #include "activations.h"
 #include "losses.h"
+#include "optimizers.h"
 #include "rows.h"
-#include "rules.h"
-#include "sweeps.h"
+#include "single_row.h"
 
-#include "zeros.h"
+#include "masked_products.h"
+#include "output_layer.h"
 
 #include "products.h"
 
 const Kernels KERNELS = {
     .item_bytes = REAL_BYTES,
     .strip_columns = STRIP_VECTORS * LANES,
-    .stage = stage,
-    .unstage = unstage,
-    .drop = drop,
+    .activations = (const char *const[]){ACTIVATIONS(AS_TEXT, ) NULL},
+    .losses = (const char *const[]){LOSSES(AS_TEXT, ) NULL},
+    .optimizers = (const char *const[]){OPTIMIZERS(AS_TEXT, ) NULL},
+    .pack = pack,
+    .unpack = unpack,
+    .dropout = dropout,
     .compress = compress,
-    .square = square,
+    .squared_norm = squared_norm,
     .rescale = rescale,
     .add_row = add_row,
     .activate = activate,
-    .chain = chain,
-    .finish = finish,
-    .finish_row = finish_row,
+    .multiply_by_slope = multiply_by_slope,
+    .output_layer = output_layer,
+    .output_layer_row = output_layer_row,
     .multiply = multiply,
     .add_outer = add_outer,
     .dots = dots,
     .transpose = transpose,
-    .descend = descend,
+    .optimizer_step = optimizer_step,
     .update_and_multiply = update_and_multiply,
     .strip_dots = strip_dots,
-    .chain_strips = chain_strips,
+    .sum_strips = sum_strips,
     .sparse_multiply = sparse_multiply,
     .sparse_add_outer = sparse_add_outer,
     .multiply_adds = multiply_adds,

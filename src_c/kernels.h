@@ -16,7 +16,7 @@ enum { LINE_BYTES = 64, PANEL_BYTES = 256 };
 typedef struct {
     char *data;
     ptrdiff_t rows, columns, row_step, panel_step;
-} Matrix;
+} View;
 
 /* The rows of a matrix that a kernel works on. */
 typedef struct {
@@ -28,11 +28,11 @@ typedef struct {
     int32_t *index;
     char *values;
     ptrdiff_t count;
-} Sparse;
+} SparseRow;
 
 /* One step of an optimizer. Moments and sums have the layout of the parameters. */
 typedef struct {
-    int optimizer;
+    int kind;
     bool nesterov;
     double beta1, beta2; /* beta1 is also the momentum */
     double rate, epsilon;
@@ -40,60 +40,67 @@ typedef struct {
     double keep;    /* the share of a weight that decoupled decay leaves */
     char *parameters, *first, *second;
     char *sums; /* gradients of the batch's earlier rows, cleared on use; or NULL */
-} Rule;
+} Optimizer;
 
 /* The last layer: from the scores scale * scores + bias to outputs or, if there are targets, to
  * each row's loss and gain times its deltas. */
 typedef struct {
-    int head;
-    double quantile, scale, gain;
-    const Matrix *scores, *bias, *targets, *to;
+    int loss;
+    double scale, gain;
+    const View *scores, *bias, *targets, *to;
+    const View *parameter; /* the loss's own: one row, with a value for each output */
     double *losses;
-} Finish;
+} OutputLayer;
 
 typedef struct {
     ptrdiff_t item_bytes, strip_columns;
+    /* Names in capitals, then NULL. A kernel knows each by its position. */
+    const char *const *activations, *const *losses, *const *optimizers;
 
     /* rows.h */
-    void (*stage)(const Matrix *to, Span rows, const char *from, const int64_t *order);
-    bool (*unstage)(const Matrix *from, Span rows, char *to);
-    void (*drop)(const Matrix *m, Span rows, const int32_t *index, uint32_t seed,
+    void (*pack)(const View *to, Span rows, const char *from, const int64_t *order);
+    bool (*unpack)(const View *from, Span rows, char *to);
+    void (*dropout)(const View *m, Span rows, const int32_t *index, uint32_t seed,
                  uint32_t first_row, double share);
-    void (*compress)(Sparse *to, const Matrix *m, ptrdiff_t row);
-    double (*square)(const Matrix *m, ptrdiff_t row);
-    void (*rescale)(const Matrix *m, Span rows, double factor);
-    void (*add_row)(const Matrix *to, const Matrix *m, ptrdiff_t row, double factor);
+    void (*compress)(SparseRow *to, const View *m, ptrdiff_t row);
+    double (*squared_norm)(const View *m, ptrdiff_t row);
+    void (*rescale)(const View *m, Span rows, double factor);
+    void (*add_row)(const View *to, const View *m, ptrdiff_t row, double factor);
 
-    /* activations.h and losses.h */
-    void (*activate)(int activation, const Matrix *z, const Matrix *slope, Span rows,
-                     const Matrix *bias, double scale);
-    void (*chain)(const Matrix *delta, const Matrix *slope, Span rows, double scale);
-    void (*finish)(const Finish *f, Span rows);
-    void (*finish_row)(const Finish *f, ptrdiff_t row); /* sooner done, but it rounds differently */
+    /* activations.h, and output_layer.h over losses.h */
+    void (*activate)(int activation, const View *z, const View *slope, Span rows,
+                     const View *bias, double scale);
+    void (*multiply_by_slope)(const View *delta, const View *slope, Span rows, double scale);
+    void (*output_layer)(const OutputLayer *o, Span rows);
+    void (*output_layer_row)(const OutputLayer *o, ptrdiff_t row); /* rounds differently */
 
-    /* products.h (over tiles.h, zeros.h and rules.h) and dots.h */
-    void (*multiply)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, bool add);
-    void (*add_outer)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
-    void (*dots)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows);
-    void (*transpose)(const Matrix *to, const Matrix *from);
-    void (*descend)(const Matrix *c, const Matrix *a, const Matrix *b, Span rows, const Rule *rule);
+    /* products.h (over tiles.h, masked_products.h and optimizers.h), dot_products.h and
+     * transpose.h */
+    void (*multiply)(const View *c, const View *a, const View *b, Span rows, bool add);
+    void (*add_outer)(const View *c, const View *a, const View *b, Span rows);
+    void (*dots)(const View *c, const View *a, const View *b, Span rows);
+    void (*transpose)(const View *to, const View *from);
+    void (*optimizer_step)(const View *c, const View *a, const View *b, Span rows,
+                           const Optimizer *optimizer);
 
-    /* sweeps.h */
-    void (*update_and_multiply)(const Matrix *z, const Matrix *a, const Matrix *w,
-                                const Matrix *delta, ptrdiff_t row);
-    void (*strip_dots)(const Matrix *strips, const char *delta, const Matrix *w, const Sparse *only);
-    void (*chain_strips)(char *delta, const Matrix *strips, const char *slope, double scale,
-                         const Sparse *only);
-    void (*sparse_multiply)(char *z, const Sparse *a, const Matrix *w, bool transposed);
-    void (*sparse_add_outer)(char *delta, const Sparse *a, const Matrix *w, bool transposed);
+    /* single_row.h */
+    void (*update_and_multiply)(const View *z, const View *a, const View *w,
+                                const View *delta, ptrdiff_t row);
+    void (*strip_dots)(const View *strips, const char *delta, const View *w, const SparseRow *only);
+    void (*sum_strips)(char *delta, const View *strips, const char *slope, double scale,
+                         const SparseRow *only);
+    void (*sparse_multiply)(char *z, const SparseRow *a, const View *w, bool transposed);
+    void (*sparse_add_outer)(char *delta, const SparseRow *a, const View *w, bool transposed);
 
     /* Runs multiply-adds on registers alone, and returns the flops done: the core's peak. */
     double (*multiply_adds)(ptrdiff_t rounds);
 } Kernels;
 
 /* Asks for bytes to be brought into cache. The processor follows a longer run by itself. */
-static inline void fetch(const char *start, ptrdiff_t size) {
-    for (ptrdiff_t at = 0; at < size && at < 8192; at += LINE_BYTES) __builtin_prefetch(start + at, 0, 3);
+static inline void prefetch(const char *start, ptrdiff_t size) {
+    enum { MOST_BYTES = 8192 };
+    for (ptrdiff_t at = 0; at < size && at < MOST_BYTES; at += LINE_BYTES)
+        __builtin_prefetch(start + at, 0, 3);
     __builtin_prefetch(start + size, 0, 3);
     __asm__ volatile(""); /* or GCC takes the call for one without effect, and removes it */
 }

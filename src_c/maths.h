@@ -52,7 +52,8 @@ INLINE vec sigmoid(vec z) {
 }
 
 INLINE vec hyperbolic_tangent(vec z) {
-    Exponential e = split_exponential(at_most(z + z, splat(80)));
+    const real saturated = 80; /* tanh is 1 long before, and e^80 still fits a float */
+    Exponential e = split_exponential(at_most(z + z, splat(saturated)));
     /* (e^2z - 1) / (e^2z + 1), arranged so that nothing cancels near zero. */
     vec odd = e.r * e.odd, below = e.power - 1, above = e.power + 1, rest = even_part(e.r * e.r, 0);
     vec top = below + multiply_add(rest, below, odd * above);
@@ -61,7 +62,8 @@ INLINE vec hyperbolic_tangent(vec z) {
 
 /* For x above zero: x = 2^n * m with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1)). */
 INLINE vec logarithm(vec x) {
-    ivec n = ((ivec)x - (ivec)splat(0.7071067811865476)) >> MANTISSA_BITS;
+    const real root_half = 0.7071067811865476; /* m lies between this and twice this */
+    ivec n = ((ivec)x - (ivec)splat(root_half)) >> MANTISSA_BITS;
     vec m = (vec)((uvec)x - ((uvec)n << MANTISSA_BITS));
     vec s = (m - 1) / (m + 1), square = s * s, even = {0}, odd = {0}; /* two short chains */
     UNROLL for (int k = BY_DTYPE(17, 9); k > 0; k -= 4) {

@@ -1,11 +1,17 @@
 /* Row by row: copies to and from the caller's arrays, dropout, and scaling. */
 
+/* How many rows to prefetch: enough to cover the wait for memory, which is a few kilobytes. */
+INLINE ptrdiff_t rows_ahead(ptrdiff_t columns) {
+    if (columns > 256) return 1;
+    return columns > 32 ? 4 : 12;
+}
+
 /* Copies the caller's rows order[0], order[1], ... (without an order, 0, 1, ...) to a span of
  * rows. */
-static void stage(const Matrix *to, Span rows, const char *from, const int64_t *order) {
-    const Matrix m = *to;
+static void pack(const View *to, Span rows, const char *from, const int64_t *order) {
+    const View m = *to;
     ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
-    ptrdiff_t lead = m.columns > 256 ? 1 : m.columns > 32 ? 4 : 12; /* rows that are on their way */
+    ptrdiff_t lead = rows_ahead(m.columns);
     for (ptrdiff_t i = 0; i < rows.count; i++) {
         ptrdiff_t later = smaller(i + lead, rows.count - 1);
         const real *source = (const real *)from + (order ? order[i] : i) * m.columns;
@@ -21,8 +27,8 @@ static void stage(const Matrix *to, Span rows, const char *from, const int64_t *
 }
 
 /* Copies a span of rows to the caller's array, and tells whether all were finite. */
-static bool unstage(const Matrix *from, Span rows, char *to) {
-    const Matrix m = *from;
+static bool unpack(const View *from, Span rows, char *to) {
+    const View m = *from;
     ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
     ivec poison = {0}; /* x - x has a bit set only for infinities and NaNs */
     for (ptrdiff_t i = 0; i < rows.count; i++) {
@@ -37,30 +43,33 @@ static bool unstage(const Matrix *from, Span rows, char *to) {
     return sum_lanes((vec)poison, 1)[0] == 0;
 }
 
-INLINE uint32_t scramble(uint32_t x) {
+/* An integer hash in which each bit of x reaches every bit of the result. */
+INLINE uint32_t hash32(uint32_t x) {
     x = (x ^ (x >> 16)) * 0x7FEB352Du;
     x = (x ^ (x >> 15)) * 0x846CA68Bu;
     return x ^ (x >> 16);
 }
 
+static const uint32_t GOLDEN_RATIO = 0x9E3779B9u; /* of 2^32: spreads the columns apart */
+
 /* Zeroes a share of the values and scales up the others. A draw is a hash of the seed, the row's
  * number and the column (index[j] in a sparse row), so it is the same on any path or thread. */
-static void drop(const Matrix *m, Span rows, const int32_t *index, uint32_t seed,
-                 uint32_t first_row, double share) {
+static void dropout(const View *m, Span rows, const int32_t *index, uint32_t seed,
+                    uint32_t first_row, double share) {
     uint32_t threshold = (uint32_t)(share * 0x1p32), columns = m->columns;
     real gain = 1 / (1 - share);
     for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
-        uint32_t key = scramble(scramble(seed) + first_row + (uint32_t)row);
+        uint32_t key = hash32(hash32(seed) + first_row + (uint32_t)row);
         real *values = (real *)row_of(m, row);
         for (uint32_t j = 0; j < columns; j++) {
-            uint32_t draw = scramble(key + 0x9E3779B9u * (index ? (uint32_t)index[j] : j));
+            uint32_t draw = hash32(key + GOLDEN_RATIO * (index ? (uint32_t)index[j] : j));
             values[j] *= (real)(int32_t)(draw >= threshold) * gain;
         }
     }
 }
 
 /* Lists the non-zeros of a row. */
-static void compress(Sparse *to, const Matrix *m, ptrdiff_t row) {
+static void compress(SparseRow *to, const View *m, ptrdiff_t row) {
     const vec *x = (const vec *)row_of(m, row);
     int32_t *index = to->index;
     real *values = (real *)to->values;
@@ -71,7 +80,7 @@ static void compress(Sparse *to, const Matrix *m, ptrdiff_t row) {
 }
 
 /* The squared norm of a row. */
-static double square(const Matrix *m, ptrdiff_t row) {
+static double squared_norm(const View *m, ptrdiff_t row) {
     const vec *x = (const vec *)row_of(m, row);
     ptrdiff_t vectors = vectors_in(m->columns), j = 0;
     vec sums[4] = {{0}};
@@ -82,15 +91,15 @@ static double square(const Matrix *m, ptrdiff_t row) {
 }
 
 /* m *= factor */
-static void rescale(const Matrix *matrix, Span rows, double factor) {
-    const Matrix m = *matrix;
+static void rescale(const View *matrix, Span rows, double factor) {
+    const View m = *matrix;
     for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++)
         for (ptrdiff_t j = 0; j < vectors_in(m.columns); j++)
             *(vec *)(row_of(&m, row) + offset_of(j, m.panel_step)) *= (real)factor;
 }
 
 /* to += factor * m[row] */
-static void add_row(const Matrix *to, const Matrix *m, ptrdiff_t row, double factor) {
+static void add_row(const View *to, const View *m, ptrdiff_t row, double factor) {
     vec *x = vectors_of(m, row), *sum = vectors_of(to, 0);
     for (ptrdiff_t j = 0, vectors = vectors_in(m->columns); j < vectors; j++)
         sum[j] = multiply_add(x[j], splat(factor), sum[j]);

@@ -47,24 +47,36 @@ typedef integer ivec __attribute__((vector_size(VECTOR_BYTES)));
 typedef natural uvec __attribute__((vector_size(VECTOR_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));
 
+/* A list, such as LOSSES, is a macro that applies X to each of its names. From it come an enum, the
+ * names that Python looks up, and a switch that calls function(name, ...) with a constant. */
+#define AS_ENUMERATOR(name, ...) name,
+#define AS_TEXT(name, ...) #name,
+#define AS_CASE(name, function, ...) case name: function(name, __VA_ARGS__); break;
+#define WITH_NAME(function, value, LIST, ...) switch (value) { LIST(AS_CASE, function, __VA_ARGS__) }
+/* A name without a case in its formula must not compile. */
+#pragma GCC diagnostic error "-Wswitch"
+
 /* Calls function(n, ...) with n, from 1 to most, as a constant, so that its loops unroll and its
  * arrays live in registers. */
 #define WITH_CONSTANT(function, n, most, ...)                                                     \
-    switch (n) {                                                                                  \
-    case 1: function(1, __VA_ARGS__); break;                                                      \
-    case 2: if (2 <= (most)) function(2, __VA_ARGS__); break;                                     \
-    case 3: if (3 <= (most)) function(3, __VA_ARGS__); break;                                     \
-    case 4: if (4 <= (most)) function(4, __VA_ARGS__); break;                                     \
-    case 5: if (5 <= (most)) function(5, __VA_ARGS__); break;                                     \
-    case 6: if (6 <= (most)) function(6, __VA_ARGS__); break;                                     \
-    case 7: if (7 <= (most)) function(7, __VA_ARGS__); break;                                     \
-    case 8: if (8 <= (most)) function(8, __VA_ARGS__); break;                                     \
-    }
+    do {                                                                                          \
+        _Static_assert((most) <= 8, "WITH_CONSTANT needs more cases");                            \
+        switch (n) {                                                                              \
+        case 1: function(1, __VA_ARGS__); break;                                                  \
+        case 2: if (2 <= (most)) function(2, __VA_ARGS__); break;                                 \
+        case 3: if (3 <= (most)) function(3, __VA_ARGS__); break;                                 \
+        case 4: if (4 <= (most)) function(4, __VA_ARGS__); break;                                 \
+        case 5: if (5 <= (most)) function(5, __VA_ARGS__); break;                                 \
+        case 6: if (6 <= (most)) function(6, __VA_ARGS__); break;                                 \
+        case 7: if (7 <= (most)) function(7, __VA_ARGS__); break;                                 \
+        case 8: if (8 <= (most)) function(8, __VA_ARGS__); break;                                 \
+        }                                                                                         \
+    } while (0)
 
 INLINE ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 INLINE ptrdiff_t vectors_in(ptrdiff_t columns) { return (size_t)(columns + LANES - 1) / LANES; }
-INLINE char *row_of(const Matrix *m, ptrdiff_t row) { return m->data + row * m->row_step; }
-INLINE vec *vectors_of(const Matrix *m, ptrdiff_t row) { return (vec *)row_of(m, row); }
+INLINE char *row_of(const View *m, ptrdiff_t row) { return m->data + row * m->row_step; }
+INLINE vec *vectors_of(const View *m, ptrdiff_t row) { return (vec *)row_of(m, row); }
 
 /* Bytes from the start of a row to one of its vectors. */
 INLINE ptrdiff_t offset_of(size_t vector, ptrdiff_t panel_step) {
@@ -145,7 +157,7 @@ INLINE vec in_register(vec x) {
 }
 
 /* Has the compiler address from this pointer, and forget how it was found. */
-INLINE char *hidden(const char *pointer) {
+INLINE char *opaque(const char *pointer) {
     __asm__("" : "+r"(pointer));
     return (char *)pointer;
 }
@@ -205,11 +217,14 @@ INLINE int write_nonzeros(int32_t *index, real *values, vec x, int32_t column) {
 #endif
 }
 
+/* Halvings that take the most lanes, 16, down to one. */
+enum { LANE_LEVELS = 4 };
+
 INLINE vec swap_lanes(vec x, int distance) { return shuffle(x, x, lane_numbers() ^ distance); }
 
 /* In each lane, the sum of the lanes that are a multiple of stride away from it. */
 INLINE vec sum_lanes(vec x, int stride) {
-    UNROLL for (int level = 3; level >= 0; level--)
+    UNROLL for (int level = LANE_LEVELS - 1; level >= 0; level--)
         if (stride << level < LANES) x += swap_lanes(x, stride << level);
     return x;
 }
@@ -224,7 +239,7 @@ INLINE void exchange(vec *a, vec *b, int bit) {
 
 /* In each lane, the total of x[lane % count], where count is a power of two. Overwrites x. */
 INLINE vec sum_each(vec *x, int count) {
-    UNROLL for (int level = 0; level < 4; level++) {
+    UNROLL for (int level = 0; level < LANE_LEVELS; level++) {
         int pairs = count >> (level + 1);
         UNROLL for (int i = 0; i < pairs; i++) {
             exchange(&x[2 * i], &x[2 * i + 1], 1 << level);
@@ -235,7 +250,7 @@ INLINE vec sum_each(vec *x, int count) {
 }
 
 INLINE vec largest_lane(vec x) {
-    UNROLL for (int level = 3; level >= 0; level--)
+    UNROLL for (int level = LANE_LEVELS - 1; level >= 0; level--)
         if (1 << level < LANES) x = at_least(x, swap_lanes(x, 1 << level));
     return x;
 }

@@ -38,13 +38,13 @@ INLINE void tile_of(int vectors, int rows, const Product *t) {
             UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(x, row[j], sums[i][j]);
         }
     }
-    c = hidden(c); /* or the compiler keeps every address in c on the stack across the loop */
+    c = opaque(c); /* or the compiler keeps every address in c on the stack across the loop */
     UNROLL for (int i = 0; i < rows; i++)
         UNROLL for (int j = 0; j < vectors; j++) ((vec *)(c + i * c_row))[j] = sums[i][j];
 }
 
 INLINE void tile_of_rows(int rows, int vectors, const Product *t) {
-    WITH_CONSTANT(tile_of, vectors, TILE_VECTORS, rows, t)
+    WITH_CONSTANT(tile_of, vectors, TILE_VECTORS, rows, t);
 }
 
 /* The size of the next piece of what is left: the last two are even, so that neither is thin. */
@@ -61,7 +61,7 @@ NOINLINE void cover(const Product *product, ptrdiff_t rows, ptrdiff_t vectors) {
             height = next_piece(rows - i, TILE_ROWS);
             for (ptrdiff_t j = panel; j < end; j += TILE_VECTORS) {
                 Product tile = part_of(p, i, j);
-                WITH_CONSTANT(tile_of_rows, height, TILE_ROWS, smaller(TILE_VECTORS, end - j), &tile)
+                WITH_CONSTANT(tile_of_rows, height, TILE_ROWS, smaller(TILE_VECTORS, end - j), &tile);
             }
         }
     }

@@ -9,7 +9,7 @@ from fastfc._typing import Array, Matrix
 
 from .options import Options
 from .plan import Plan, Storage
-from .session import State
+from .session import NetworkState
 
 ISA: str
 
@@ -24,15 +24,15 @@ class Architecture:
         self,
         sizes: Sequence[int],
         shapes: Sequence[Storage],
-        activation: int,
-        head: int,
-        quantile: float,
+        activation: str,
+        loss: str,
+        loss_parameter: float | tuple[float, ...] | None,
         dtype: np.dtype,
     ) -> None: ...
     def pack(self, weights: Sequence[Array], biases: Sequence[Array]) -> Array: ...
     def unpack(self, flat: Array) -> tuple[list[Array], list[Array]]: ...
 
-class Crew:
+class ThreadPool:
     def __init__(self, size: int, optional: bool = False) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
@@ -41,7 +41,7 @@ class Trainer:
     def __init__(
         self,
         shape: Architecture,
-        state: State,
+        state: NetworkState,
         X: Matrix,
         Y: Array,
         weights: Array | None,
@@ -50,7 +50,7 @@ class Trainer:
         mask_seed: int,
     ) -> None: ...
     def load(self, order: Array) -> None: ...
-    def advance(self, table: Array, crew: Crew, squares: Array | None) -> float: ...
+    def advance(self, table: Array, threads: ThreadPool, squared_norms: Array | None) -> float: ...
     def state(self, copy: bool) -> tuple[Array, tuple[Array, ...], int, int]: ...
 
 def are_examples(
@@ -64,7 +64,7 @@ def infer(
     Y: Array | None,
     outputs: Array,
     losses: Array,
-    crew: Crew,
+    threads: ThreadPool,
 ) -> bool: ...
 def infer_small(shape: Architecture, parameters: Array, X: object) -> Array | None: ...
 def multiply_adds(dtype: DTypeLike, rounds: int) -> float: ...

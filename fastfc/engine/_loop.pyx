@@ -1,8 +1,8 @@
 """The training loop: forward, loss, backward and update, over the primitives of src_c/.
 
-One loop serves every batch size, dtype and optimizer. Per-sample SGD stages a block of rows and
+One loop serves every batch size, dtype and optimizer. Per-sample SGD packs a block of rows and
 takes them one at a time, and each layer may put off its update (see `Method`). Everything else
-takes a batch's rows together and hands the gradient to an update rule. The loop holds no GIL,
+takes a batch's rows together and hands the gradient to an optimizer. The loop holds no GIL,
 allocates nothing, and can pause after any step without changing the result.
 """
 
@@ -28,97 +28,101 @@ include "types.pxi"
 include "isa.pxi"
 include "memory.pxi"
 include "architecture.pxi"
-include "screens.pxi"
-include "team.pxi"
+include "validation.pxi"
+include "thread_pool.pxi"
 include "layers.pxi"
 include "inference.pxi"
-include "pace.pxi"
+include "time_slices.pxi"
 include "trainer.pxi"
 
+cdef double SMALLEST_SCALE = 1e-6  # the stored weights must not grow without bound
 
-cdef void train(Run *run, Py_ssize_t budget) noexcept nogil:
+
+cdef void train(Loop *loop, Py_ssize_t budget) noexcept nogil:
     """Take the steps that are left, or stop after about `budget` rows."""
     cdef Py_ssize_t row
-    while run.step < run.steps and budget > 0:
-        if run.per_sample:
-            begin_sample(run)
-        next_rows(run)
-        if run.team != NULL and run.rows.count >= run.split_rows_from:
-            run.net.team = NULL
-            team_run(run.team, propagate_share, run)
-            run.net.team = run.team
+    while loop.step < loop.steps and budget > 0:
+        if loop.per_sample:
+            begin_sample(loop)
+        next_rows(loop)
+        if loop.pool != NULL and loop.rows.count >= loop.split_rows_from:
+            loop.net.pool = NULL
+            pool_run(loop.pool, propagate_part, loop)
+            loop.net.pool = loop.pool
         else:
-            propagate(run, run.rows)
-        for row in range(run.rows.first, run.rows.first + run.rows.count):
-            run.loss += run.net.finish.losses[row]
-        run.position += run.rows.count
-        run.left_in_epoch -= run.rows.count
-        budget -= run.rows.count
-        if run.per_sample:
-            update_for_sample(run, run.rows.first)
+            propagate(loop, loop.rows)
+        for row in range(loop.rows.first, loop.rows.first + loop.rows.count):
+            loop.loss += loop.net.output_layer.losses[row]
+        loop.position += loop.rows.count
+        loop.left_in_epoch -= loop.rows.count
+        budget -= loop.rows.count
+        if loop.per_sample:
+            update_for_sample(loop, loop.rows.first)
         else:
-            update_for_batch(run, run.rows)
+            update_for_batch(loop, loop.rows)
 
 
-cdef inline void propagate(Run *run, Span rows) noexcept nogil:
+cdef inline void propagate(Loop *loop, Span rows) noexcept nogil:
     """Take rows forward, compare them with their targets, and take the deltas back."""
-    cdef Net *net = &run.net
+    cdef Net *net = &loop.net
     cdef Layer *layer = net.layers
     cdef Py_ssize_t row
-    if not run.per_sample:
-        stage(net, rows, run.staged.first + rows.first, run.order)
+    if not loop.per_sample:
+        pack(net, rows, loop.packed.first + rows.first, loop.order)
     while layer <= net.last:
         forward(net, layer, rows)
         layer += 1
     layer = net.last
     if net.single:
-        net.kernels.finish_row(&net.finish, rows.first)
+        net.kernels.output_layer_row(&net.output_layer, rows.first)
     else:
-        net.kernels.finish(&net.finish, rows)
+        net.kernels.output_layer(&net.output_layer, rows)
     while layer > net.layers:
         backward(net, layer, rows)
         layer -= 1
-    if run.clip or run.weights:
+    if loop.clip or loop.weights:
         for row in range(rows.first, rows.first + rows.count):
-            weigh(run, row)
+            clip_and_weigh(loop, row)
 
 
-cdef void propagate_share(void *context, int part, int parts) noexcept nogil:
-    cdef Run *run = <Run *>context
-    cdef Span rows = share(run.rows.count, 1, part, parts)
-    propagate(run, rows)
+cdef void propagate_part(void *context, int part, int parts) noexcept nogil:
+    cdef Loop *loop = <Loop *>context
+    cdef Span rows = part_of(loop.rows.count, 1, part, parts)
+    propagate(loop, rows)
 
 
-cdef inline void next_rows(Run *run) noexcept nogil:
+cdef inline void next_rows(Loop *loop) noexcept nogil:
     """Choose the rows of scratch to work on: the next of a block, or a piece of a batch."""
-    cdef Net *net = &run.net
-    if run.position == run.staged.first + run.staged.count:
-        if run.left_in_epoch == 0:
-            run.left_in_epoch = run.epoch_rows
-        run.staged = Span(run.position, min(net.capacity, run.left_in_epoch))
-        net.first_row = <uint32_t>(run.rows_before + run.position)
-        if run.per_sample:
-            stage(net, Span(0, run.staged.count), run.position, run.order)
+    cdef Net *net = &loop.net
+    cdef Py_ssize_t batch_rows
+    if loop.position == loop.packed.first + loop.packed.count:
+        if loop.left_in_epoch == 0:
+            loop.left_in_epoch = loop.epoch_rows
+        loop.packed = Span(loop.position, min(net.capacity, loop.left_in_epoch))
+        net.first_row = <uint32_t>(loop.rows_before + loop.position)
+        if loop.per_sample:
+            pack(net, Span(0, loop.packed.count), loop.position, loop.order)
             if net.layers.method == BLOCKED:
-                look_ahead(net, Span(0, run.staged.count))
+                multiply_block(net, Span(0, loop.packed.count))
         else:
-            run.staged.count = min(run.staged.count, run.batch_size - run.rows_in_batch)
-            if run.rows_in_batch == 0:
-                net.finish.gain = run.scale[run.step] / min(run.batch_size, run.left_in_epoch)
-                flip_weights(net)
-    run.rows = Span(run.position - run.staged.first, 1 if run.per_sample else run.staged.count)
+            loop.packed.count = min(loop.packed.count, loop.batch_size - loop.rows_in_batch)
+            if loop.rows_in_batch == 0:
+                batch_rows = min(loop.batch_size, loop.left_in_epoch)
+                net.output_layer.gain = loop.scale[loop.step] / batch_rows
+                transpose_weights(net)
+    loop.rows = Span(loop.position - loop.packed.first, 1 if loop.per_sample else loop.packed.count)
 
 
-cdef void weigh(Run *run, Py_ssize_t row) noexcept nogil:
+cdef void clip_and_weigh(Loop *loop, Py_ssize_t row) noexcept nogil:
     """Clip a row's gradient, then apply its sample weight: both are a factor on its deltas."""
-    cdef Net *net = &run.net
-    cdef double weight = run.weights[run.order[run.staged.first + row]] if run.weights else 1
-    cdef double factor = weight, square = 0, bound = run.clip * fabs(net.finish.gain)
+    cdef Net *net = &loop.net
+    cdef double weight = loop.weights[loop.order[loop.packed.first + row]] if loop.weights else 1
+    cdef double factor = weight, square = 0, bound = loop.clip * fabs(net.output_layer.gain)
     cdef Py_ssize_t i, count = net.last - net.layers + 1
-    net.finish.losses[row] *= weight
-    if run.clip:
+    net.output_layer.losses[row] *= weight
+    if loop.clip:
         for i in range(count):
-            square += gradient_square(net, net.layers + i, row)
+            square += gradient_squared_norm(net, net.layers + i, row)
         if square > bound * bound:
             factor *= bound / sqrt(square)
     if factor != 1:
@@ -126,81 +130,80 @@ cdef void weigh(Run *run, Py_ssize_t row) noexcept nogil:
             net.kernels.rescale(&net.layers[i].delta, Span(row, 1), factor)
 
 
-cdef inline void begin_sample(Run *run) noexcept nogil:
+cdef inline void begin_sample(Loop *loop) noexcept nogil:
     """Have the sample's deltas come out as the very change to the stored weights."""
-    cdef Net *net = &run.net
-    cdef double decay = run.keep[run.step] - run.rate[run.step] * run.penalty[run.step]
-    if fabs(net.scale) < 1e-6:  # the stored weights must not grow without bound
-        settle_all(net)
-        run.staged.count = run.position - run.staged.first  # the block's products are out of date
-    if run.left_in_epoch > net.capacity:
-        fetch_row(net, run.order[run.position + net.capacity])
-    run.next_scale = net.scale * decay
-    net.finish.scale = net.scale
-    net.finish.gain = -run.rate[run.step] * run.scale[run.step] / run.next_scale
+    cdef Net *net = &loop.net
+    cdef double decay = loop.keep[loop.step] - loop.rate[loop.step] * loop.penalty[loop.step]
+    if fabs(net.scale) < SMALLEST_SCALE:
+        materialize_all(net)
+        loop.packed.count = loop.position - loop.packed.first  # the block's products are stale
+    if loop.left_in_epoch > net.capacity:
+        prefetch_row(net, loop.order[loop.position + net.capacity])
+    loop.next_scale = net.scale * decay
+    net.output_layer.scale = net.scale
+    net.output_layer.gain = -loop.rate[loop.step] * loop.scale[loop.step] / loop.next_scale
 
 
-cdef inline void update_for_sample(Run *run, Py_ssize_t row) noexcept nogil:
+cdef inline void update_for_sample(Loop *loop, Py_ssize_t row) noexcept nogil:
     """SGD: bias -= rate * delta, and W = decay * W - rate * input^T delta, now or later."""
-    cdef Net *net = &run.net
+    cdef Net *net = &loop.net
     cdef Layer *layer = net.layers
-    net.scale = run.next_scale
+    net.scale = loop.next_scale
     while layer <= net.last:
         net.kernels.add_row(&layer.bias, &layer.delta, row, net.scale)
         layer.pending = Span(0, row + 1) if layer.method == BLOCKED else Span(row, 1)
-        if layer.method == DIRECT or row + 1 == run.staged.count:
+        if layer.method == DIRECT or row + 1 == loop.packed.count:
             flush(net, layer)
         layer += 1
-    if run.left_in_epoch == 0:  # so that n calls of one epoch equal one call of n
-        settle_all(net)
-    run.step += 1
+    if loop.left_in_epoch == 0:  # so that n calls of one epoch equal one call of n
+        materialize_all(net)
+    loop.step += 1
 
 
-cdef void settle_all(Net *net) noexcept nogil:
+cdef void materialize_all(Net *net) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(net.last - net.layers + 1):
-        settle(net, net.layers + i)
+        materialize(net, net.layers + i)
     net.scale = 1
 
 
-cdef void update_for_batch(Run *run, Span rows) noexcept nogil:
-    """Add the rows' gradients to their batch's sums, or apply the rule if they complete it."""
-    cdef Net *net = &run.net
-    cdef Rule *rule = &net.rule
+cdef void update_for_batch(Loop *loop, Span rows) noexcept nogil:
+    """Add the rows' gradients to their batch's sums, or take the step if they complete it."""
+    cdef Net *net = &loop.net
+    cdef Optimizer *optimizer = &net.optimizer
     cdef Layer *layer = net.last
-    cdef bint earlier = run.rows_in_batch > 0
-    run.rows_in_batch += rows.count
-    cdef bint complete = run.rows_in_batch == run.batch_size or run.left_in_epoch == 0
-    if run.squares:
-        run.squares[run.step] = weights_square(net)
-    rule.rate, rule.epsilon = run.rate[run.step], run.epsilon[run.step]
+    cdef bint earlier = loop.rows_in_batch > 0
+    loop.rows_in_batch += rows.count
+    cdef bint complete = loop.rows_in_batch == loop.batch_size or loop.left_in_epoch == 0
+    if loop.squared_norms:
+        loop.squared_norms[loop.step] = weights_squared_norm(net)
+    optimizer.rate, optimizer.epsilon = loop.rate[loop.step], loop.epsilon[loop.step]
     while layer >= net.layers:
         if not complete or layer.nonzeros:
-            accumulate(run, layer[0], rows)
+            accumulate(loop, layer[0], rows)
         if complete:
-            rule.sums = run.sums if earlier or layer.nonzeros else NULL
-            apply_rule(run, layer, Span(0, 0) if layer.nonzeros else rows)
+            optimizer.sums = loop.sums if earlier or layer.nonzeros else NULL
+            step_layer(loop, layer, Span(0, 0) if layer.nonzeros else rows)
         layer -= 1
     if complete:
-        run.rows_in_batch = 0
-        run.step += 1
+        loop.rows_in_batch = 0
+        loop.step += 1
 
 
-cdef void accumulate(Run *run, Layer layer, Span rows) noexcept nogil:
-    cdef Net *net = &run.net
-    cdef Rule rule = net.rule
-    layer.weights = moved(layer.weights, net.rule.parameters, run.sums)
-    layer.bias = moved(layer.bias, net.rule.parameters, run.sums)
-    net.rule.optimizer, net.rule.rate, net.rule.penalty, net.rule.keep = 0, -1, 0, 1  # SGD adds
-    net.rule.parameters, net.rule.sums = run.sums, NULL
-    spread(add_gradient if layer.nonzeros else descend_weights, net, &layer, rows, EITHER_WAY)
-    net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)
-    net.rule = rule
+cdef void accumulate(Loop *loop, Layer layer, Span rows) noexcept nogil:
+    cdef Net *net = &loop.net
+    cdef Optimizer optimizer = net.optimizer
+    layer.weights = rebased(layer.weights, net.optimizer.parameters, loop.sums)
+    layer.bias = rebased(layer.bias, net.optimizer.parameters, loop.sums)
+    net.optimizer = loop.adder
+    parallel_for(add_gradient if layer.nonzeros else step_weights, net, &layer, rows, EITHER_WAY)
+    net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &net.optimizer)
+    net.optimizer = optimizer
 
 
-cdef inline void apply_rule(Run *run, Layer *layer, Span rows) noexcept nogil:
-    cdef Net *net = &run.net
-    net.rule.keep, net.rule.penalty = run.keep[run.step], run.penalty[run.step]
-    spread(descend_weights, net, layer, rows, EITHER_WAY)
-    net.rule.keep, net.rule.penalty = 1, 0
-    net.kernels.descend(&layer.bias, &run.ones, &layer.delta, rows, &net.rule)
+cdef inline void step_layer(Loop *loop, Layer *layer, Span rows) noexcept nogil:
+    cdef Net *net = &loop.net
+    net.optimizer.keep, net.optimizer.penalty = loop.keep[loop.step], loop.penalty[loop.step]
+    parallel_for(step_weights, net, layer, rows, EITHER_WAY)
+    net.optimizer.keep, net.optimizer.penalty = 1, 0
+    net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &net.optimizer)

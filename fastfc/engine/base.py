@@ -4,9 +4,10 @@ import math
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -14,19 +15,20 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastfc import _validation as checks
-from fastfc import storage
+from fastfc import losses, storage
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
 
 from . import saving
 from .epochs import Monitor, run_epochs
-from .options import ACTIVATIONS, OPTIMIZERS, Options, cached_options, head, layer_sizes
-from .session import Session, State
+from .options import ACTIVATIONS, OPTIMIZERS, Options, cached_options, layer_sizes
+from .session import Examples, NetworkState, Session
 from .threads import check_threads
 
 Parameters = tuple[list[Array], list[Array]]
 
 DEFINITION = "sizes", "activation", "output", "loss", "dtype", "quantile"
+SUM_TOLERANCE = 1e-3  # on targets that must sum to 1, which may have been rounded
 
 
 class BaseNetwork(ABC):
@@ -44,7 +46,7 @@ class BaseNetwork(ABC):
         parameters: `(weights, biases)` to start from, in place of drawn ones.
     """
 
-    _engine = "native"  # as a file names it
+    engine = "native"  # as a file names it
 
     def __init__(
         self,
@@ -64,9 +66,11 @@ class BaseNetwork(ABC):
         if parameters is None:
             shapes = list(pairwise(self.sizes))
             weights = [self.random.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
-            self._state = State(self._pack(weights, [np.zeros(shape[1]) for shape in shapes]))
+            self._state = NetworkState(
+                self._pack(weights, [np.zeros(shape[1]) for shape in shapes])
+            )
         elif isinstance(parameters, tuple | list) and len(parameters) == 2:
-            self._state = State(self._checked_pack(*parameters))
+            self._state = NetworkState(self._checked_pack(*parameters))
         else:
             raise TypeError("parameters must be a pair (weights, biases)")
 
@@ -81,12 +85,13 @@ class BaseNetwork(ABC):
     ) -> None:
         self.sizes = layer_sizes(sizes)
         self.activation = checks.choice("activation", activation, ACTIVATIONS)
-        self.output, self.loss = head(output, loss)
-        if output == "softmax" and self.sizes[-1] < 2:
-            raise ValueError("output='softmax' needs two or more outputs in sizes; use 'sigmoid'")
+        self._loss = losses.find(output, loss)
+        self.output, self.loss = self._loss.output, self._loss.name
+        if self._loss.sums_to_one and self.sizes[-1] < 2:
+            raise ValueError(f"output={output!r} needs two or more outputs in sizes; use 'sigmoid'")
         self.dtype = checks.float_type(dtype)
         self.quantile = checks.number("quantile", quantile, positive=True, below=1)
-        if self.quantile != 0.5 and self.loss != "quantile":
+        if self.quantile != 0.5 and self._loss.parameter != "quantile":
             raise ValueError(f"quantile needs loss='quantile', not {self.loss!r}")
         self.history: dict[str, list[float]] = {}
         self._training = threading.Lock()
@@ -168,14 +173,16 @@ class BaseNetwork(ABC):
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
         per_epoch = -(-len(rows) // settings.batch_size)
         steps = epochs * per_epoch if steps is None else checks.integer("steps", steps)
-        every = (
-            per_epoch if monitor_every is None else checks.integer("monitor_every", monitor_every)
+        every = per_epoch if monitor_every is None else monitor_every
+        recorder = Monitor(
+            partial(self.evaluate, threads=threads),
+            self._monitored((X, Y, weights), monitor),
+            checks.integer("monitor_every", every),
         )
-        recorder = Monitor(self, (X, Y, weights), monitor, every, threads)
         if checks.number("label_smoothing", label_smoothing, below=1):
             mean = np.average(Y, axis=0, weights=np.ones(len(Y)) if weights is None else weights)
             Y = ((1 - label_smoothing) * Y + label_smoothing * mean).astype(self.dtype)
-        with self._session(X, Y, weights, settings, threads) as session:
+        with self._session((X, Y, weights), settings, threads) as session:
             self.history = recorder.history
             run_epochs(session, rows, steps, self.random if shuffle else None, recorder)
         return self
@@ -194,7 +201,7 @@ class BaseNetwork(ABC):
         """
         X, Y, _ = self._examples(X, Y, None)
         weights = None if sample_weight is None else checks.sample_weights(sample_weight, len(Y))
-        return self._session(X, Y, weights, options, threads)
+        return self._session((X, Y, weights), options, threads)
 
     @abstractmethod
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
@@ -213,8 +220,8 @@ class BaseNetwork(ABC):
         """
         check_threads(threads)
         X, Y, weights = self._examples(X, Y, sample_weight)
-        outputs, losses = self._infer(X, Y, threads)
-        scores = {"loss": losses}
+        outputs, row_losses = self._infer(X, Y, threads)
+        scores = {"loss": row_losses}
         if self.output != "identity":
             exclusive = Y.shape[1] > 1 and bool(_sums_to_one(Y).all())
             scores["error"] = mistakes(outputs, Y, exclusive)
@@ -228,23 +235,43 @@ class BaseNetwork(ABC):
         self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> tuple[float, Parameters]:
         """Return the mean loss and its gradients, from one pass."""
-        X, Y, weights = self._examples(X, Y, sample_weight)
-        loss, gradients = self._loss_and_gradients(X, Y, weights)
+        examples = self._examples(X, Y, sample_weight)
+        loss, gradients = self._loss_and_gradients(*examples, self._state.parameters)
         if not (math.isfinite(loss) and np.isfinite(gradients).all()):
-            self._overflow(X)
-        rows = len(Y) if weights is None else np.count_nonzero(weights)
-        return loss / rows, self._unpack(gradients)
+            self._overflow(examples[0])
+        return loss / _counted_rows(examples), self._unpack(gradients)
+
+    def objective(
+        self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Callable[[list[Array], list[Array]], tuple[float, Parameters]]:
+        """Return `loss_and_gradients` on these rows, as a function of any weights and biases.
+
+        It is for solvers: the rows are checked once, the network's own parameters stay as they
+        are, and an overflow gives results that are not finite in place of an error.
+        """
+        examples = self._examples(X, Y, sample_weight)
+        checks.finite("X", examples[0], self.dtype)
+        rows = _counted_rows(examples)
+
+        def evaluate(weights: list[Array], biases: list[Array]) -> tuple[float, Parameters]:
+            loss, gradients = self._loss_and_gradients(*examples, self._pack(weights, biases))
+            return loss / rows, self._unpack(gradients)
+
+        return evaluate
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network to one file, atomically. `fastfc.load` reads it."""
-        storage.write(path, {"network": saving.describe(self.__getstate__(), self._engine)})
+        storage.write(path, {"network": saving.describe(self.__getstate__(), self.engine)})
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         """Return the network whose `__getstate__` gave this."""
         network = cls.__new__(cls)
         network.__setstate__(state)
         return network
+
+    _from_state = from_state
+    _engine = property(lambda self: self.engine)
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the whole network as plain values and arrays, free of the kernels' layout."""
@@ -269,8 +296,9 @@ class BaseNetwork(ABC):
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._define(*(saved[name] for name in DEFINITION))
-        checks.integer("the number of moments", len(saved["moments"]), 0, len(OPTIMIZERS) - 1)
-        self._state = State(
+        most = max(optimizer.moments for optimizer in OPTIMIZERS.values())
+        checks.integer("the number of moments", len(saved["moments"]), 0, most)
+        self._state = NetworkState(
             self._checked_pack(saved["weights"], saved["biases"]),
             tuple(self._checked_pack(*moment) for moment in saved["moments"]),
             checks.integer("steps", saved["steps"], 0),
@@ -281,24 +309,34 @@ class BaseNetwork(ABC):
         self.random.bit_generator.state = saved["random"]
         self.history = {name: list(values) for name, values in saved["history"].items()}
 
+    def _set_state(self, state: NetworkState) -> None:
+        self._state = state
+
+    def _monitored(self, train: Examples, monitor: Any) -> dict[str, Examples]:
+        """Return the sets of rows that `fit`'s `monitor` asks for."""
+        if monitor is None or monitor is False:
+            return {}
+        if monitor is True:
+            return {"train": train}
+        if not isinstance(monitor, tuple | list) or len(monitor) != 2:
+            raise TypeError(f"monitor must be a pair (X, Y) or True, not {type(monitor).__name__}")
+        test = self._examples(monitor[0], monitor[1], None, "monitor's ")
+        checks.finite("monitor's X", test[0], self.dtype)
+        return {"train": train, "test": test}
+
     def _claim(self) -> None:
         if not self._training.acquire(blocking=False):
             raise RuntimeError("this network is already being trained")
 
     @contextmanager
     def _session(
-        self,
-        X: Matrix,
-        Y: Array,
-        weights: Array | None,
-        options: Options,
-        threads: int | str,
+        self, examples: Examples, options: Options, threads: int | str
     ) -> Iterator[Session]:
         check_threads(threads)
         self._claim()
         try:
             before = self._state, self.random.bit_generator.state, self.history
-            session = self._open(X, Y, weights, options, threads)
+            session = self._open(examples, options, threads)
             try:
                 try:
                     yield session
@@ -314,18 +352,16 @@ class BaseNetwork(ABC):
 
     def _examples(
         self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None, prefix: str = ""
-    ) -> tuple[Matrix, Array, Array | None]:
+    ) -> Examples:
         """Check rows, targets and weights."""
         X = checks.inputs(X, self.sizes[0], self.dtype, prefix + "X")
         X = X if is_sparse(X) else checks.contiguous(X, self.dtype)
         name = prefix + "Y"
         Y = checks.targets(Y, (X.shape[0], self.sizes[-1]), self.dtype, name)
-        if self.loss == "cross_entropy":
-            checks.every_row(name, (Y >= 0) & (Y <= 1), "lie between 0 and 1 for cross-entropy")
-        if self.output == "softmax":
-            checks.every_row(name, _sums_to_one(Y), "have rows that sum to 1 for softmax")
-        if self.loss == "poisson":
-            checks.every_row(name, Y >= 0, "be zero or more for the Poisson loss")
+        low, high = self._loss.domain
+        checks.every_row(name, (low <= Y) & (high >= Y), self._loss.domain_rule)
+        if self._loss.sums_to_one:
+            checks.every_row(name, _sums_to_one(Y), f"have rows that sum to 1 for {self.output}")
         return X, Y, mean_one(sample_weight, len(Y))
 
     def _checked_pack(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> Array:
@@ -359,23 +395,21 @@ class BaseNetwork(ABC):
 
     @abstractmethod
     def _loss_and_gradients(
-        self, X: Matrix, Y: Array, weights: Array | None
+        self, X: Matrix, Y: Array, weights: Array | None, parameters: Array
     ) -> tuple[float, Array]:
         """Return the rows' total loss and their mean gradient, packed."""
 
     @abstractmethod
-    def _open(
-        self,
-        X: Matrix,
-        Y: Array,
-        weights: Array | None,
-        options: Options,
-        threads: int | str,
-    ) -> Session: ...
+    def _open(self, examples: Examples, options: Options, threads: int | str) -> Session: ...
+
+
+def _counted_rows(examples: Examples) -> int:
+    _, Y, weights = examples
+    return len(Y) if weights is None else int(np.count_nonzero(weights))
 
 
 def _sums_to_one(Y: Array) -> Array:
-    return abs(np.einsum("ij->i", Y) - 1) < 1e-3
+    return abs(np.einsum("ij->i", Y) - 1) < SUM_TOLERANCE
 
 
 def mistakes(outputs: Array, Y: Array, exclusive: bool) -> Array:

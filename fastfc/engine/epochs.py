@@ -1,42 +1,32 @@
 """The epochs of `Network.fit`: the order of the rows, and pauses for the monitor."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
 
 import numpy as np
 
-from fastfc import _validation as checks
 from fastfc._typing import Array
 
-from .session import Session
-
-if TYPE_CHECKING:
-    from .base import BaseNetwork
+from .session import Examples, Session
 
 ROWS_AT_ONCE = 1 << 13  # short epochs are loaded together, so that Python's share stays small
 
 
 class Monitor:
-    """Records the loss and the error rate on the training rows and on test rows."""
+    """Records what `evaluate` says of each named set of rows, every so many steps."""
 
     def __init__(
-        self, network: "BaseNetwork", train: tuple, test: Any, every: int, threads: int | str
+        self, evaluate: Callable[..., dict[str, float]], sets: dict[str, Examples], every: int
     ) -> None:
-        self.network, self.every, self.threads = network, every, threads
+        self.evaluate, self.sets, self.every = evaluate, sets, every
         self.history: dict[str, list[float]] = {}
-        self.sets = {} if test is None or test is False else {"train": train}
-        if self.sets and test is not True:
-            if not isinstance(test, tuple | list) or len(test) != 2:
-                raise TypeError(f"monitor must be a pair (X, Y) or True, not {type(test).__name__}")
-            self.sets["test"] = network._examples(test[0], test[1], None, "monitor's ")
-            checks.finite("monitor's X", self.sets["test"][0], network.dtype)
 
     def record(self, session: Session, step: int) -> None:
         """Add a record of the session's present state."""
         session.publish()
         self.history.setdefault("step", []).append(step)
-        for name, (X, Y, weights) in self.sets.items():
+        for name, examples in self.sets.items():
             try:
-                scores = self.network.evaluate(X, Y, weights, self.threads)
+                scores = self.evaluate(*examples)
             except ValueError:
                 if step:  # these rows passed at step 0, so the weights are at fault
                     session.fail()
@@ -62,7 +52,8 @@ def run_epochs(
         end = min(done + epochs * per_epoch, steps)
         session.load(order[:, : (end - done) * batch_size], (done / steps, end / steps))
         while done < end:
-            pause = min(done + monitor.every - done % monitor.every, steps) if monitor.sets else end
+            next_record = done + monitor.every - done % monitor.every
+            pause = min(next_record, steps) if monitor.sets else end
             session.advance(min(pause, end) - done)
             done = min(pause, end)
             if monitor.sets and done == pause:

@@ -2,6 +2,11 @@
 
 cdef enum:
     SMALL_JOB = 1 << 23  # bytes of weights read: a millisecond or so
+    # Small networks take few rows at a time, to stay in the L1 cache. Large ones take many, to
+    # read their weights less often.
+    SMALL_NETWORK_BYTES = 100_000
+    FEW_ROWS = 24
+    MANY_ROWS = 96
 
 cdef struct Inference:
     Net net
@@ -11,51 +16,50 @@ cdef struct Inference:
     bint finite
 
 
-cdef void infer_share(void *context, int part, int parts) noexcept nogil:
+cdef void infer_part(void *context, int part, int parts) noexcept nogil:
     cdef Inference *job = <Inference *>context + part
     cdef Net *net = &job.net
-    cdef Matrix *output = &net.last.output
-    cdef Span mine = share(net.source.rows, 1, part, parts), rows
+    cdef View *output = &net.last.output
+    cdef Span mine = part_of(net.source.rows, 1, part, parts), rows
     cdef Py_ssize_t at = mine.first, row_bytes = output.columns * net.kernels.item_bytes
-    cdef Matrix one_column = some_columns(net.layers.output, Span(0, 1), net.kernels.item_bytes)
+    cdef View one_column = some_columns(net.layers.output, Span(0, 1), net.kernels.item_bytes)
     cdef Layer *layer
     cdef char *place
-    cdef Finish respond = net.finish
-    respond.targets, respond.to = NULL, output
+    cdef OutputLayer predict = net.output_layer
+    predict.targets, predict.to = NULL, output
     while at < mine.first + mine.count:
         rows = Span(0, min(net.capacity, mine.first + mine.count - at))
         layer, place = net.layers, job.outputs + at * row_bytes
-        stage(net, rows, at, NULL)
+        pack(net, rows, at, NULL)
         multiply_input(net, layer, rows)
         # An input that is not finite spoils all its row's products, which an activation may hide.
-        job.finite &= net.kernels.unstage(&one_column, rows, place)
+        job.finite &= net.kernels.unpack(&one_column, rows, place)
         activate(net, layer, rows)
         while layer < net.last:
             layer += 1
             forward(net, layer, rows)
         if net.targets:  # taking the losses spoils the scores, so they wait in the outputs' place
-            net.kernels.unstage(output, rows, place)
-            net.finish.losses = job.losses + at
-            net.kernels.finish(&net.finish, rows)
-            net.kernels.stage(output, rows, place, NULL)
-        net.kernels.finish(&respond, rows)
-        job.finite &= net.kernels.unstage(output, rows, place)
+            net.kernels.unpack(output, rows, place)
+            net.output_layer.losses = job.losses + at
+            net.kernels.output_layer(&net.output_layer, rows)
+            net.kernels.pack(output, rows, place, NULL)
+        net.kernels.output_layer(&predict, rows)
+        job.finite &= net.kernels.unpack(output, rows, place)
         at += rows.count
 
 
 cdef int prepare(
     Inference *job, Architecture shape, cnp.ndarray parameters, Source *source
 ) except -1:
-    # Small networks take few rows at a time, to stay in the L1 cache; large ones take many, to
-    # read their weights less often.
-    job.net.capacity = min(source.rows, 24 if shape.parameter_bytes < 100_000 else 96)
+    cdef Py_ssize_t most = FEW_ROWS if shape.parameter_bytes < SMALL_NETWORK_BYTES else MANY_ROWS
+    job.net.capacity = min(source.rows, most)
     job.net.single = source.rows == 1
     cdef bint lone = job.net.single and not (job.net.targets or source.starts)
-    cdef Arena arena = Arena(shape.lone_row_bytes if lone else 0, shape.kernels.item_bytes)
+    cdef Arena arena = Arena(shape.single_row_bytes if lone else 0, shape.kernels.item_bytes)
     if not arena.next:
         shape.bind(&job.net, parameters, source, &arena)
     if lone:  # a server asks for one row again and again
-        shape.lone_row_bytes = arena.next
+        shape.single_row_bytes = arena.next
     job.scratch, job.finite = <char *>malloc(arena.next + LINE_BYTES), True
     if job.scratch == NULL:
         raise MemoryError()
@@ -65,11 +69,17 @@ cdef int prepare(
 
 
 cpdef bint infer(
-    Architecture shape, parameters, X, Y, cnp.ndarray outputs, cnp.ndarray losses, Crew crew
+    Architecture shape,
+    parameters,
+    X,
+    Y,
+    cnp.ndarray outputs,
+    cnp.ndarray losses,
+    ThreadPool threads,
 ) except -1:
     """Write the outputs for the rows X and, given Y, their losses. Tell whether all is finite."""
     cdef Source source, targets = Source(NULL, NULL, NULL, 0, 0)
-    cdef int part, parts = 1 if crew is None else crew.size
+    cdef int part, parts = 1 if threads is None else threads.size
     _rows = shape.read(X, shape.inputs, &source)
     _targets = None if Y is None else shape.read(Y, shape.outputs, &targets)
     cdef Inference *jobs = <Inference *>calloc(parts, sizeof(Inference))
@@ -85,9 +95,9 @@ cpdef bint infer(
         with nogil:
             mode = flush_subnormals()
             if parts == 1:
-                infer_share(jobs, 0, 1)
+                infer_part(jobs, 0, 1)
             else:
-                team_run(crew.team, infer_share, jobs)
+                pool_run(threads.pool, infer_part, jobs)
             restore_float_mode(mode)
     finally:
         for part in range(parts):

@@ -18,6 +18,17 @@ cdef const Kernels *kernels_for(dtype) except NULL:
     return find_kernels(supported_isas().index(ISA), np.dtype(dtype).itemsize)
 
 
+cdef int position(str name, const char *const *names) except -1:
+    """Return the number by which the kernels know an activation, a loss or an optimizer."""
+    cdef bytes wanted = name.upper().encode()
+    cdef int i = 0
+    while names[i] != NULL:
+        if wanted == names[i]:
+            return i
+        i += 1
+    raise NotImplementedError(f"src_c/ has no kernel named {name.upper()}")
+
+
 def multiply_adds(dtype, Py_ssize_t rounds):
     """Run multiply-adds on registers alone and return the flops done, to time the core's peak."""
     return kernels_for(dtype).multiply_adds(rounds)

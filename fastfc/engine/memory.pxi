@@ -1,25 +1,27 @@
 # Views of matrices, and aligned memory for them.
 
+from fastfc.engine.kernels cimport View
+
 
 cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t unit) noexcept nogil:
     return (size + unit - 1) // unit * unit
 
 
-cdef inline char *row_of(Matrix *m, Py_ssize_t row) noexcept nogil:
+cdef inline char *row_of(View *m, Py_ssize_t row) noexcept nogil:
     return m.data + row * m.row_step
 
 
-cdef inline Matrix some_rows(Matrix m, Span rows) noexcept nogil:
-    return Matrix(row_of(&m, rows.first), rows.count, m.columns, m.row_step, m.panel_step)
+cdef inline View some_rows(View m, Span rows) noexcept nogil:
+    return View(row_of(&m, rows.first), rows.count, m.columns, m.row_step, m.panel_step)
 
 
-cdef inline Matrix some_columns(Matrix m, Span columns, Py_ssize_t item_bytes) noexcept nogil:
+cdef inline View some_columns(View m, Span columns, Py_ssize_t item_bytes) noexcept nogil:
     cdef Py_ssize_t offset = columns.first * item_bytes
     offset = offset // PANEL_BYTES * m.panel_step + offset % PANEL_BYTES
-    return Matrix(m.data + offset, m.rows, columns.count, m.row_step, m.panel_step)
+    return View(m.data + offset, m.rows, columns.count, m.row_step, m.panel_step)
 
 
-cdef inline Matrix moved(Matrix m, char *old_base, char *new_base) noexcept nogil:
+cdef inline View rebased(View m, char *old_base, char *new_base) noexcept nogil:
     """The same place in another buffer of the same layout."""
     m.data = new_base + (m.data - old_base)
     return m
@@ -31,24 +33,32 @@ cdef struct Arena:
     Py_ssize_t item_bytes
 
 
-cdef inline char *take(Arena *arena, Py_ssize_t size) noexcept nogil:
+cdef inline char *allocate(Arena *arena, Py_ssize_t size) noexcept nogil:
     arena.next += round_up(size, LINE_BYTES)
     return <char *>(arena.next - round_up(size, LINE_BYTES))
 
 
-cdef inline Matrix take_rows(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+cdef inline View allocate_rows(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
     cdef Py_ssize_t step = round_up(columns * arena.item_bytes, LINE_BYTES)
-    if step % 512 == 0:
+    if step % (8 * LINE_BYTES) == 0:
         step += LINE_BYTES  # or a column would crowd into a few cache sets
-    return Matrix(take(arena, rows * step), rows, columns, step, PANEL_BYTES)
+    return View(allocate(arena, rows * step), rows, columns, step, PANEL_BYTES)
 
 
-cdef inline Matrix take_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+cdef inline View allocate_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
     cdef Py_ssize_t width = round_up(columns * arena.item_bytes, LINE_BYTES)
     cdef Py_ssize_t step = min(width, <Py_ssize_t>PANEL_BYTES)
     cdef Py_ssize_t panel_step = (rows | 1) * step  # odd, for the same reason
-    cdef char *data = take(arena, round_up(width, step) // step * panel_step)
-    return Matrix(data, rows, columns, step, panel_step)
+    cdef char *data = allocate(arena, round_up(width, step) // step * panel_step)
+    return View(data, rows, columns, step, panel_step)
+
+
+cdef inline View take_rows(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    return allocate_rows(arena, rows, columns)
+
+
+cdef inline View take_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
+    return allocate_panels(arena, rows, columns)
 
 
 cdef inline char *address(cnp.ndarray array) noexcept:

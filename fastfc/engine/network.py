@@ -12,14 +12,19 @@ from fastfc._typing import Array, Matrix
 
 from . import _loop, plan
 from .base import BaseNetwork, Parameters, mean_one
-from .options import ACTIVATIONS, HEADS, Options, cached_options
+from .options import Options, cached_options
 from .schedule import RATE, step_table
-from .session import Session, State
-from .threads import thread_count
+from .session import Examples, NetworkState, Session
+from .threads import MAX_THREADS, thread_count
 
 STEPS_AT_ONCE = 8192  # a table of this many stays in cache
 WORK_FOR_A_THREAD = 2e8  # multiply-adds that repay starting one
 WORK_AT_ONCE = 5e8  # multiply-adds in prediction between looks at Ctrl-C
+UNIT_WORK = 30  # a unit's activation takes about as long as so many multiply-adds
+PASSES = 3  # over the weights in training: forward, backward and update
+# Threads meet several times in a step, so each needs this many multiply-adds of every step.
+STEP_WORK_FOR_A_THREAD = 1e6
+LEAST_STEP_ROWS = 24  # smaller steps wait on memory, and gain from threads as this many rows do
 
 
 def show_config() -> dict[str, Any]:
@@ -27,7 +32,7 @@ def show_config() -> dict[str, Any]:
     return {
         "isa": _loop.ISA,
         "supported_isas": _loop.supported_isas(),
-        "threads": thread_count("auto", 1024),
+        "threads": thread_count("auto", MAX_THREADS),
         "numpy": np.__version__,
     }
 
@@ -40,12 +45,13 @@ class Network(BaseNetwork):  # noqa: D101
         self._architecture = _loop.Architecture(
             self.sizes,
             plan.storage(self.sizes, self.activation, self.dtype.itemsize),
-            ACTIVATIONS.index(self.activation),
-            HEADS.index((self.output, self.loss)),
-            self.quantile,
+            self.activation,
+            self._loss.kernel,
+            self._loss.parameter_of(self),
             self.dtype,
         )
-        self._dense_work = sum((fan_in + 30) * fan_out for fan_in, fan_out in pairwise(self.sizes))
+        shapes = pairwise(self.sizes)
+        self._dense_work = sum((fan_in + UNIT_WORK) * fan_out for fan_in, fan_out in shapes)
 
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
@@ -60,12 +66,9 @@ class Network(BaseNetwork):  # noqa: D101
         unread = 0 if isinstance(X, np.ndarray) else self.sizes[0] - X.nnz / X.shape[0]
         return self._dense_work - unread * self.sizes[1]
 
-    def _examples(
-        self, X: Any, Y: Any, sample_weight: Any, prefix: str = ""
-    ) -> tuple[Matrix, Array, Array | None]:
-        low = 0 if self.loss in ("cross_entropy", "poisson") else -math.inf
-        high = 1 if self.loss == "cross_entropy" else math.inf
-        if _loop.are_examples(self._architecture, X, Y, low, high, self.output == "softmax"):
+    def _examples(self, X: Any, Y: Any, sample_weight: Any, prefix: str = "") -> Examples:
+        low, high = self._loss.domain
+        if _loop.are_examples(self._architecture, X, Y, low, high, self._loss.sums_to_one):
             return X, Y, mean_one(sample_weight, len(Y))
         return super()._examples(X, Y, sample_weight, prefix)
 
@@ -74,29 +77,30 @@ class Network(BaseNetwork):  # noqa: D101
         outputs = np.empty((rows, self.sizes[-1]), self.dtype)
         losses = np.empty(0 if Y is None else rows)
         count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
-        stretch = math.ceil(count * WORK_AT_ONCE / work)
+        chunk = math.ceil(count * WORK_AT_ONCE / work)
         if not is_sparse(X) and not checks.is_plain(X, self.dtype):
-            stretch = min(stretch, math.ceil(checks.CHUNK / self.sizes[0]))
-        with _loop.Crew(count) as crew, np.errstate(over="ignore"):
-            for start in range(0, rows, stretch):
-                part = slice(start, start + stretch)
-                x, y = X if rows <= stretch else X[part], None if Y is None else Y[part]
+            chunk = min(chunk, math.ceil(checks.CHUNK / self.sizes[0]))
+        with _loop.ThreadPool(count) as pool, np.errstate(over="ignore"):
+            for start in range(0, rows, chunk):
+                part = slice(start, start + chunk)
+                x, y = X if rows <= chunk else X[part], None if Y is None else Y[part]
                 results = outputs[part], losses[part]
-                if not _loop.infer(self._architecture, parameters, x, y, *results, crew):
+                if not _loop.infer(self._architecture, parameters, x, y, *results, pool):
                     self._overflow(X)
         return outputs, losses
 
     def _loss_and_gradients(
-        self, X: Matrix, Y: Array, weights: Array | None
+        self, X: Matrix, Y: Array, weights: Array | None, parameters: Array
     ) -> tuple[float, Array]:
         # After one step without momentum, the velocity is the gradient.
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
         options = cached_options(batch_size=len(rows), optimizer="momentum", momentum=0)
-        session = NativeSession(self, X, Y, weights, options, "auto", State(self._state.parameters))
+        state = NetworkState(parameters)
+        session = NativeSession(self, (X, Y, weights), options, "auto", state)
         session.load(rows)
         table = step_table(options, range(1), 1, (0, 1), 0)
         table[RATE] = 0
-        return session.follow(table), session.finish().moments[0]
+        return session.take_steps(table), session.finish().moments[0]
 
     def _pack(self, weights: list[Array], biases: list[Array]) -> Array:
         return self._architecture.pack(weights, biases)
@@ -104,28 +108,24 @@ class Network(BaseNetwork):  # noqa: D101
     def _unpack(self, flat: Array) -> Parameters:
         return self._architecture.unpack(flat)
 
-    def _open(
-        self, X: Matrix, Y: Array, weights: Array | None, options: Options, threads: int | str
-    ) -> Session:
-        return NativeSession(self, X, Y, weights, options, threads, self._state)
+    def _open(self, examples: Examples, options: Options, threads: int | str) -> Session:
+        return NativeSession(self, examples, options, threads, self._state)
 
 
 class NativeSession(Session):
     """A session on the native loop."""
 
-    network: Network
-
     def __init__(
         self,
         network: Network,
-        X: Matrix,
-        Y: Array,
-        weights: Array | None,
+        examples: Examples,
         options: Options,
         threads: int | str,
-        state: State,
+        state: NetworkState,
     ) -> None:
-        super().__init__(network, X, Y, weights, options)
+        super().__init__(examples, options, network._set_state)
+        X, Y, weights = examples
+        self.network = network
         self.threads, state = threads, state.for_optimizer(options.optimizer)
         self.taken = state.steps  # before the steps that are loaded
         if options.batch_size == 1 and options.optimizer == "sgd":
@@ -137,25 +137,28 @@ class NativeSession(Session):
             network._architecture, state, X, Y, weights, options, chosen, network._mask_seed
         )
 
-    def follow(self, table: Array, squares: Array | None = None) -> float:
+    def take_steps(self, table: Array, squared_norms: Array | None = None) -> float:
         """Take one of the loaded steps for each column of a table like `step_table`'s.
 
-        Return the rows' total loss, which is not finite if training has diverged. `squares`
-        receives the sum of the squared weights before each step, except in per-sample SGD.
+        Return the rows' total loss, which is not finite if training has diverged. Except in
+        per-sample SGD, `squared_norms` receives the sum of the squared weights before each step.
         """
-        with self._crew(table.shape[1]) as crew:
-            return self._follow(table, crew, squares)
+        with self._pool(table.shape[1]) as pool:
+            return self._take_steps(table, pool, squared_norms)
 
-    def _follow(self, table: Array, crew: _loop.Crew, squares: Array | None = None) -> float:
-        loss = self.trainer.advance(table, crew, squares)
+    def _take_steps(
+        self, table: Array, pool: _loop.ThreadPool, squared_norms: Array | None = None
+    ) -> float:
+        loss = self.trainer.advance(table, pool, squared_norms)
         self.step += table.shape[1]
         return loss
 
-    def _crew(self, steps: int) -> _loop.Crew:
+    def _pool(self, steps: int) -> _loop.ThreadPool:
         rows, work = min(self.options.batch_size, len(self.Y)), self.network._work(self.X)
-        # Threads meet several times in a step, so each needs a fair share of every step.
-        useful = min(3 * steps * rows * work / WORK_FOR_A_THREAD, max(rows, 24) * work / 1e6)
-        return _loop.Crew(thread_count(self.threads, int(useful)), optional=self.threads == "auto")
+        by_call = PASSES * steps * rows * work / WORK_FOR_A_THREAD
+        by_step = max(rows, LEAST_STEP_ROWS) * work / STEP_WORK_FOR_A_THREAD
+        count = thread_count(self.threads, int(min(by_call, by_step)))
+        return _loop.ThreadPool(count, optional=self.threads == "auto")
 
     def _load(self, order: Array) -> None:
         self.trainer.load(order)
@@ -163,22 +166,22 @@ class NativeSession(Session):
 
     def _advance(self, steps: int) -> float:
         loss, end = 0.0, self.step + steps
-        with self._crew(steps) as crew:
+        with self._pool(steps) as pool:
             while self.step < end and math.isfinite(loss):
                 some = range(self.step, min(self.step + STEPS_AT_ONCE, end))
                 table = step_table(self.options, some, self.steps, self.span, self.taken)
-                loss += self._follow(table, crew)
+                loss += self._take_steps(table, pool)
         return loss
 
-    def checked(self, state: State) -> State:
+    def checked(self, state: NetworkState) -> NetworkState:
         """Return `state` if it is finite."""
         arrays = state.parameters, *state.moments[1:]  # a bad first moment spoils the parameters
         moderate = _loop.have_finite_squares(self.network._architecture, *arrays)
         return state if moderate else super().checked(state)
 
-    def _snapshot(self) -> State:
-        return State(*self.trainer.state(copy=True))
+    def _snapshot(self) -> NetworkState:
+        return NetworkState(*self.trainer.state(copy=True))
 
-    def finish(self) -> State:
+    def finish(self) -> NetworkState:
         """End the session, and return the state reached."""
-        return State(*self.trainer.state(copy=False))
+        return NetworkState(*self.trainer.state(copy=False))

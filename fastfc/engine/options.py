@@ -1,39 +1,39 @@
 """The names that a network understands, and the options of a training run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastfc import _validation as checks
+from fastfc import losses
 
-# The kernels know each name by its position here: see the enums of src_c/.
+
+class Optimizer(NamedTuple):
+    """What the engine must know of an optimizer. Its arithmetic is in src_c/optimizers.h."""
+
+    moments: int  # arrays that it keeps, each as large as the parameters
+    decay_rates: Callable[[Any], tuple[float, float]]  # of those, from the options
+
+
+# src_c/ has a kernel for each of these names.
 ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu", "leaky_relu", "silu")
-HEADS = (
-    ("softmax", "cross_entropy"),
-    ("sigmoid", "squared"),
-    ("sigmoid", "cross_entropy"),
-    ("identity", "squared"),
-    ("identity", "absolute"),
-    ("identity", "quantile"),
-    ("identity", "poisson"),
-)
-OPTIMIZERS = ("sgd", "momentum", "adam")  # the position is also the number of moments kept
+OPTIMIZERS = {
+    "sgd": Optimizer(moments=0, decay_rates=lambda options: (0, 0)),
+    "momentum": Optimizer(moments=1, decay_rates=lambda options: (options.momentum, 0)),
+    "adam": Optimizer(moments=2, decay_rates=lambda options: options.betas),
+}
+HEADS = tuple((loss.output, loss.name) for loss in losses.LOSSES)
 SCHEDULES = ("constant", "linear", "cosine")
 
 MAX_LAYERS = 1_000
 MAX_PARAMETERS = 1_000_000_000
 
 
-def head(output: str, loss: str) -> tuple[str, str]:
-    """Return the pair of output and loss, with "auto" resolved."""
-    checks.choice("output", output, dict(HEADS))
-    losses = [name for paired, name in HEADS if paired == output]
-    checks.choice(f"with output={output!r}, loss", loss, ("auto", *losses))
-    return output, losses[0] if loss == "auto" else loss
+head = losses.find
 
 
 def parameter_count(sizes: Sequence[int]) -> int:
@@ -101,6 +101,11 @@ class Options:
             if isinstance(value := getattr(self, name), np.generic):
                 object.__setattr__(self, name, value.item())
         object.__setattr__(self, "betas", tuple(map(float, self.betas)))
+
+    @property
+    def decay_rates(self) -> tuple[float, float]:
+        """How much of each of the optimizer's moments a step keeps."""
+        return OPTIMIZERS[self.optimizer].decay_rates(self)
 
     def _check_decay(self) -> None:
         rate = checks.number("learning_rate", self.learning_rate, positive=True)

@@ -12,6 +12,21 @@ from ._loop import Method
 LINE_BYTES = 64
 BATCH_ROWS = 256  # larger batches are summed in pieces
 
+LANE_SUM_LINES = 2  # a sum across lanes costs as much as reading so many cache lines
+TRANSPOSED_SHARE = 0.85  # of the plain layout's cost, below which transposing repays its trouble
+FEW_OUTPUTS = 20
+# So many inputs are likely to be sparse, and then each should touch few cache lines.
+SPARSE_INPUTS, FEW_OUTPUTS_IF_SPARSE = 20_000, 3
+SKIPPED_LINES = 256  # a smaller layer is done before its zeros are found
+
+# A block saves passes over the first layer's weights, but its Gram matrix costs as much as six more
+# outputs. It pays from these sizes.
+BLOCKED_INPUTS, BLOCKED_OUTPUTS = 16, 6
+BLOCKED_BYTES, BLOCKED_BYTES_IF_TRANSPOSED = 24_000, 4_000
+SHORT_BLOCK, LONG_BLOCK = 12, 24  # rows
+LONG_BLOCK_BYTES = 400_000  # weights that crowd the L2 cache are visited less often
+FEW_UNITS = 150  # a long block of so narrow a network still fits the L1 cache
+
 
 class Storage(NamedTuple):
     """How a layer's weights lie in memory."""
@@ -32,11 +47,11 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
     lanes, result = LINE_BYTES // itemsize, []
     for layer, (fan_in, fan_out) in enumerate(pairwise(sizes)):
         plain_lines = fan_in * -(-fan_out // lanes)
-        transposed_lines = fan_out * (-(-fan_in // lanes) + 2)  # a sum across lanes costs two
-        # So many inputs are likely to be sparse, and then each should touch few cache lines.
-        few = 3 if layer == 0 and fan_in > 20_000 else 20
-        transposed = fan_out <= few and transposed_lines < 0.85 * plain_lines
-        skips = layer > 0 and activation == "relu" and not transposed and plain_lines >= 256
+        transposed_lines = fan_out * (-(-fan_in // lanes) + LANE_SUM_LINES)
+        few = FEW_OUTPUTS_IF_SPARSE if layer == 0 and fan_in > SPARSE_INPUTS else FEW_OUTPUTS
+        transposed = fan_out <= few and transposed_lines < TRANSPOSED_SHARE * plain_lines
+        has_zeros = layer > 0 and activation == "relu"
+        skips = has_zeros and not transposed and plain_lines >= SKIPPED_LINES
         result.append(Storage(transposed, skips))
     return result
 
@@ -47,11 +62,11 @@ def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, spar
     layers = storage(sizes, activation, itemsize)
     methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in layers]
     fan_in, fan_out = sizes[:2]
-    # Blocks save passes over the weights, but their overlaps cost as much as six more outputs.
     weight_bytes = fan_in * fan_out * itemsize
-    wide = weight_bytes >= (4_000 if layers[0].transposed else 24_000) and fan_out >= 6
+    large = weight_bytes >= (BLOCKED_BYTES_IF_TRANSPOSED if layers[0].transposed else BLOCKED_BYTES)
     if sparse:
         methods[0] = Method.DIRECT
-    elif wide and fan_in >= 16:
-        return Plan(24 if weight_bytes > 400_000 else 12, (Method.BLOCKED, *methods[1:]))
-    return Plan(24 if sum(sizes) < 150 else 12, tuple(methods))
+    elif large and fan_in >= BLOCKED_INPUTS and fan_out >= BLOCKED_OUTPUTS:
+        rows = LONG_BLOCK if weight_bytes > LONG_BLOCK_BYTES else SHORT_BLOCK
+        return Plan(rows, (Method.BLOCKED, *methods[1:]))
+    return Plan(LONG_BLOCK if sum(sizes) < FEW_UNITS else SHORT_BLOCK, tuple(methods))

@@ -17,6 +17,7 @@ from fastfc._typing import Array
 from .options import Options
 
 RATE, SCALE, PENALTY, KEEP, EPSILON = range(5)
+VANISHED = 40  # e to the minus this is lost when it is taken from 1
 
 
 def step_table(
@@ -31,7 +32,10 @@ def step_table(
     table = np.empty((5, len(steps)))
     if options.schedule != "constant":
         done = span[0] + (span[1] - span[0]) * np.arange(steps.start, steps.stop) / total
-        rate *= 1 - done if options.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+        if options.schedule == "linear":
+            rate *= 1 - done
+        else:
+            rate *= (1 + np.cos(np.pi * done)) / 2
     table[KEEP] = 1 - rate * float(options.weight_decay)
     if options.optimizer == "adam":
         t = np.arange(taken + 1.0 + steps.start, taken + 1.0 + steps.stop)
@@ -43,4 +47,4 @@ def step_table(
 
 def _warmed(beta: float, t: Array) -> Array:
     """Return 1 - beta^t. The power is slow to underflow, long after it has ceased to count."""
-    return 1.0 - beta ** np.minimum(t, 40 / (1 - beta))
+    return 1.0 - beta ** np.minimum(t, VANISHED / (1 - beta))

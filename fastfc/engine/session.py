@@ -1,9 +1,10 @@
-"""A stretch of training on one set of rows, which can pause anywhere without changing a bit."""
+"""Training on one set of rows, which can pause anywhere without changing a bit."""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +15,11 @@ from fastfc._validation import DivergenceError
 
 from .options import OPTIMIZERS, Options
 
-if TYPE_CHECKING:
-    from .base import BaseNetwork
+Examples = tuple[Matrix, Array, Array | None]  # checked rows, targets and sample weights
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class NetworkState:
     """What training changes. Its arrays are never written, so any thread may read them."""
 
     parameters: Array  # flat, in the engine's own layout
@@ -27,22 +27,23 @@ class State:
     steps: int = 0  # taken with this optimizer
     rows: int = 0  # ever seen: numbers the dropout masks
 
-    def for_optimizer(self, optimizer: str) -> "State":
+    def for_optimizer(self, optimizer: str) -> "NetworkState":
         """Return this state, with fresh moments if they were another optimizer's."""
-        count = OPTIMIZERS.index(optimizer)
+        count = OPTIMIZERS[optimizer].moments
         if count == len(self.moments):
             return self
         moments = tuple(np.zeros_like(self.parameters) for _ in range(count))
-        return State(self.parameters, moments, 0, self.rows)
+        return NetworkState(self.parameters, moments, 0, self.rows)
 
 
 class Session(ABC):
     """Trains a private copy of a network's state. `Network.session` opens one."""
 
     def __init__(
-        self, network: "BaseNetwork", X: Matrix, Y: Array, weights: Array | None, options: Options
+        self, examples: Examples, options: Options, publish: Callable[[NetworkState], None]
     ) -> None:
-        self.network, self.X, self.Y, self.weights, self.options = network, X, Y, weights, options
+        self.X, self.Y, self.weights = examples
+        self.options, self._publish = options, publish
         self.step = self.steps = 0  # taken and loaded
         self.span = (0.0, 1.0)
 
@@ -68,9 +69,9 @@ class Session(ABC):
 
     def publish(self) -> None:
         """Give the network the state reached so far. Training can go on."""
-        self.network._state = self.checked(self._snapshot())
+        self._publish(self.checked(self._snapshot()))
 
-    def checked(self, state: State) -> State:
+    def checked(self, state: NetworkState) -> NetworkState:
         """Return `state` if it is finite."""
         if not all(np.isfinite(array).all() for array in (state.parameters, *state.moments)):
             self.fail()
@@ -78,13 +79,13 @@ class Session(ABC):
 
     def fail(self) -> NoReturn:
         """Raise the error that explains a loss or a weight that is not finite."""
-        checks.finite("X", self.X, self.network.dtype)
+        checks.finite("X", self.X, self.Y.dtype)
         raise DivergenceError(
             f"training diverged at learning_rate={self.options.learning_rate:g}: "
             "lower the rate, or set clip"
         )
 
-    def finish(self) -> State:
+    def finish(self) -> NetworkState:
         """End the session, and return the state reached."""
         return self._snapshot()
 
@@ -95,4 +96,4 @@ class Session(ABC):
     def _advance(self, steps: int) -> float: ...
 
     @abstractmethod
-    def _snapshot(self) -> State: ...
+    def _snapshot(self) -> NetworkState: ...

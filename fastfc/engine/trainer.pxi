@@ -1,137 +1,149 @@
 # The loop as Python sees it: owns the buffers, releases the GIL, and listens for Ctrl-C.
 
+cdef enum:  # the rows of a step table: see schedule.py
+    RATE, SCALE, PENALTY, KEEP, EPSILON, TABLE_ROWS
+
 
 cdef class Trainer:
     """Trains copies of the parameters and moments on the rows X and the targets Y."""
 
-    cdef Run run
+    cdef Loop loop
     cdef Architecture shape
     cdef cnp.ndarray parameters, order
     cdef list moments, alive
     cdef Py_ssize_t steps_before
-    cdef Pace pace
+    cdef Timings timings
     cdef bint busy  # the loop has the buffers, or the network has them for good
 
     def __cinit__(
         self, Architecture shape not None, state, X, Y, weights, options, plan, uint32_t mask_seed
     ):
-        cdef Run *run = &self.run
+        cdef Loop *loop = &self.loop
         cdef Source source, targets
         self.shape = shape
         self.parameters, *self.moments = aligned_copies([state.parameters, *state.moments])
         self.alive = [shape.read(X, shape.inputs, &source), shape.read(Y, shape.outputs, &targets)]
-        self.steps_before, run.rows_before = state.steps, state.rows
+        self.steps_before, loop.rows_before = state.steps, state.rows
         if targets.rows != source.rows:
             raise ValueError("X and Y differ in length")
         if weights is not None:
             weights = np.require(weights, "f8", ["C", "A"]).reshape(source.rows)
-            run.weights = <double *>self.own(weights)
-        run.batch_size, run.clip = options.batch_size, options.clip or 0
-        run.per_sample = bool(plan.methods)
-        run.net.dropout, run.net.hidden_dropout = options.dropout, options.hidden_dropout
-        run.net.mask_seed, run.net.targets, run.net.trains = mask_seed, targets.values, True
-        run.net.copies_nonzeros = run.net.dropout or run.clip
-        run.net.capacity, run.net.single = plan.rows, run.per_sample or plan.rows == 1
+            loop.weights = <double *>self.own(weights)
+        loop.batch_size, loop.clip = options.batch_size, options.clip or 0
+        loop.per_sample = bool(plan.methods)
+        loop.net.dropout, loop.net.hidden_dropout = options.dropout, options.hidden_dropout
+        loop.net.mask_seed, loop.net.targets, loop.net.trains = mask_seed, targets.values, True
+        loop.net.copies_nonzeros = loop.net.dropout or loop.clip
+        loop.net.capacity, loop.net.single = plan.rows, loop.per_sample or plan.rows == 1
         self.allocate(&source, plan.methods)
-        if not run.per_sample:
-            self.set_rule(options)
+        if not loop.per_sample:
+            self.set_optimizer(options)
 
     cdef char *own(self, cnp.ndarray array) except NULL:
         self.alive.append(array)
         return address(array)
 
     cdef allocate(self, Source *source, methods):
-        cdef Net *net = &self.run.net
+        cdef Net *net = &self.loop.net
         cdef Arena arena = Arena(0, self.shape.kernels.item_bytes)
         self.shape.bind(net, self.parameters, source, &arena)
-        take_rows(&arena, net.capacity * bool(methods), net.capacity)
+        allocate_rows(&arena, net.capacity * bool(methods), net.capacity)
         arena.next = <size_t>self.own(aligned(arena.next, self.shape.dtype))
         self.shape.bind(net, self.parameters, source, &arena)
-        net.overlaps = take_rows(&arena, net.capacity * bool(methods), net.capacity)
+        net.gram = allocate_rows(&arena, net.capacity * bool(methods), net.capacity)
         for i, method in enumerate(methods):
             net.layers[<int>i].method = method
 
-    cdef set_rule(self, options):
-        cdef Run *run = &self.run
-        cdef Rule *rule = &run.net.rule
-        rule.optimizer, rule.nesterov = len(self.moments), options.nesterov
-        rule.parameters = address(self.parameters)
-        if rule.optimizer == 1:
-            rule.first, rule.beta1 = address(self.moments[0]), options.momentum
-        elif rule.optimizer == 2:
-            rule.first, rule.second = address(self.moments[0]), address(self.moments[1])
-            rule.beta1, rule.beta2 = options.betas
-        if run.batch_size > run.net.capacity or run.net.layers.nonzeros:
-            run.sums = self.own(aligned(self.shape.parameter_bytes, self.shape.dtype))
-        run.ones = Matrix(self.own(self.shape.plain(1.0)), run.net.capacity, 1, 0, 0)
+    cdef set_optimizer(self, options):
+        cdef Loop *loop = &self.loop
+        cdef Optimizer *optimizer = &loop.net.optimizer
+        cdef const char *const *names = self.shape.kernels.optimizers
+        optimizer.kind, optimizer.nesterov = position(options.optimizer, names), options.nesterov
+        optimizer.beta1, optimizer.beta2 = options.decay_rates
+        optimizer.parameters = address(self.parameters)
+        if len(self.moments) > 0:
+            optimizer.first = address(self.moments[0])
+        if len(self.moments) > 1:
+            optimizer.second = address(self.moments[1])
+        if loop.batch_size > loop.net.capacity or loop.net.layers.nonzeros:
+            loop.sums = self.own(aligned(self.shape.parameter_bytes, self.shape.dtype))
+            loop.adder.kind, loop.adder.parameters = position("sgd", names), loop.sums
+            loop.adder.rate, loop.adder.keep = -1, 1
+        loop.ones = View(self.own(self.shape.plain(1.0)), loop.net.capacity, 1, 0, 0)
 
     def load(self, const int64_t[:, ::1] order not None):
         """Start on new epochs: a matrix of row numbers, with a row for each epoch."""
-        cdef Run *run = &self.run
+        cdef Loop *loop = &self.loop
         cdef Py_ssize_t i, j
         self.check_free()
         for i in range(order.shape[0]):
             for j in range(order.shape[1]):
-                if not 0 <= order[i, j] < run.net.source.rows:
+                if not 0 <= order[i, j] < loop.net.source.rows:
                     raise ValueError(f"order names row {order[i, j]}, which X does not have")
         cdef uint64_t mode = flush_subnormals()
-        settle_all(&run.net)
+        materialize_all(&loop.net)
         restore_float_mode(mode)
         self.order = np.array(order)  # the caller may go on to change its own
-        run.rows_before += run.position
-        run.order, run.epoch_rows = <int64_t *>address(self.order), order.shape[1]
-        run.position = run.left_in_epoch = 0
-        run.staged = Span(0, 0)
+        loop.rows_before += loop.position
+        loop.order, loop.epoch_rows = <int64_t *>address(self.order), order.shape[1]
+        loop.position = loop.left_in_epoch = 0
+        loop.packed = Span(0, 0)
 
-    def advance(self, const double[:, ::1] table not None, Crew crew not None, double[::1] squares):
+    def advance(
+        self,
+        const double[:, ::1] table not None,
+        ThreadPool threads not None,
+        double[::1] squared_norms,
+    ):
         """Take a step for each column of a schedule's table, and return the rows' total loss."""
-        cdef Run *run = &self.run
+        cdef Loop *loop = &self.loop
         self.check_free()
-        if table.shape[0] != 5 or table.shape[1] > self.steps_left():
+        if table.shape[0] != TABLE_ROWS or table.shape[1] > self.steps_left():
             raise ValueError("the table must have five rows, and no more steps than are loaded")
-        if squares is not None and (run.per_sample or len(squares) != table.shape[1]):
-            raise ValueError("squares needs a place for each step, and not per-sample SGD")
-        run.squares = NULL if squares is None else &squares[0]
-        run.rate, run.scale = <double *>&table[0, 0], <double *>&table[1, 0]
-        run.penalty, run.keep = <double *>&table[2, 0], <double *>&table[3, 0]
-        run.epsilon = <double *>&table[4, 0]
-        run.split_rows_from = max(6 * crew.size, 64 * SPREAD_FROM // self.shape.parameter_bytes)
-        if is_wide(run.net.layers, self.shape.kernels.item_bytes, crew.size):
-            run.split_rows_from = max(run.split_rows_from, 200)  # weights would cross cores
-        self.steps_before += run.step
-        run.step, run.steps, run.loss = 0, table.shape[1], 0
+        if squared_norms is not None:
+            if loop.per_sample or len(squared_norms) != table.shape[1]:
+                raise ValueError("squared_norms needs batches, and a place for each step")
+        loop.squared_norms = NULL if squared_norms is None else &squared_norms[0]
+        loop.rate, loop.scale = <double *>&table[RATE, 0], <double *>&table[SCALE, 0]
+        loop.penalty, loop.keep = <double *>&table[PENALTY, 0], <double *>&table[KEEP, 0]
+        loop.epsilon = <double *>&table[EPSILON, 0]
+        loop.split_rows_from = rows_worth_splitting(&loop.net, self.shape.parameter_bytes, threads)
+        self.steps_before += loop.step
+        loop.step, loop.steps, loop.loss = 0, table.shape[1], 0
         try:
             self.busy = True
-            while run.step < run.steps and isfinite(run.loss):
-                self.train_a_stretch(crew)
+            while loop.step < loop.steps and isfinite(loop.loss):
+                self.train_a_time_slice(threads)
                 PyErr_CheckSignals()
         finally:
             self.busy = False
-        return run.loss
+        return loop.loss
 
-    cdef train_a_stretch(self, Crew crew):
-        cdef Run *run = &self.run
-        cdef Py_ssize_t first = run.position
+    cdef train_a_time_slice(self, ThreadPool threads):
+        cdef Loop *loop = &self.loop
+        cdef Py_ssize_t first = loop.position
         cdef Py_ssize_t row_bytes = self.shape.parameter_bytes
-        cdef Stretch stretch = next_stretch(&self.pace, crew, row_bytes, run.net.capacity)
+        cdef TimeSlice time_slice = next_time_slice(
+            &self.timings, threads, row_bytes, loop.net.capacity
+        )
         cdef double began = perf_counter()
         cdef uint64_t mode
         with nogil:
-            run.team = run.net.team = crew.team if stretch.team else NULL
+            loop.pool = loop.net.pool = threads.pool if time_slice.pool else NULL
             mode = flush_subnormals()
-            train(run, stretch.rows)
+            train(loop, time_slice.rows)
             restore_float_mode(mode)
-            run.team = run.net.team = NULL
-        record(&self.pace, stretch, (perf_counter() - began) / (run.position - first))
+            loop.pool = loop.net.pool = NULL
+        record(&self.timings, time_slice, (perf_counter() - began) / (loop.position - first))
 
     cdef Py_ssize_t steps_left(self) noexcept:
-        cdef Run *run = &self.run
-        if self.order is None or run.epoch_rows == 0:
+        cdef Loop *loop = &self.loop
+        if self.order is None or loop.epoch_rows == 0:
             return 0
-        cdef Py_ssize_t epochs = (cnp.PyArray_SIZE(self.order) - run.position) // run.epoch_rows
-        cdef Py_ssize_t rest = (run.left_in_epoch + run.rows_in_batch) % run.epoch_rows
-        cdef Py_ssize_t size = run.batch_size
-        return epochs * (round_up(run.epoch_rows, size) // size) + round_up(rest, size) // size
+        cdef Py_ssize_t epochs = (cnp.PyArray_SIZE(self.order) - loop.position) // loop.epoch_rows
+        cdef Py_ssize_t rest = (loop.left_in_epoch + loop.rows_in_batch) % loop.epoch_rows
+        cdef Py_ssize_t size = loop.batch_size
+        return epochs * (round_up(loop.epoch_rows, size) // size) + round_up(rest, size) // size
 
     cdef check_free(self):
         if self.busy:
@@ -142,7 +154,7 @@ cdef class Trainer:
 
         With `copy`, training can go on as if nothing had been asked.
         """
-        cdef Net *net = &self.run.net
+        cdef Net *net = &self.loop.net
         self.check_free()
         arrays = [self.parameters, *self.moments]
         parameters, *moments = aligned_copies(arrays) if copy else arrays
@@ -151,12 +163,12 @@ cdef class Trainer:
         cdef int i
         for i in range(self.shape.count):
             layer = net.layers[i]
-            layer.weights = moved(layer.weights, address(self.parameters), address(parameters))
-            settle(net, &layer)
+            layer.weights = rebased(layer.weights, address(self.parameters), address(parameters))
+            materialize(net, &layer)
         restore_float_mode(mode)
         self.busy = not copy
-        steps = self.steps_before + self.run.step
-        return parameters, tuple(moments), steps, self.run.rows_before + self.run.position
+        steps = self.steps_before + self.loop.step
+        return parameters, tuple(moments), steps, self.loop.rows_before + self.loop.position
 
 
 cdef list aligned_copies(list arrays):

@@ -7,18 +7,18 @@ cpdef enum Method:
     BLOCKED  # it waits for the end of the block, whose products are corrected (first layer only)
 
 cdef struct Layer:
-    Matrix weights, bias
-    bint transposed            # weights are (outputs, inputs), because the outputs are few
-    Matrix input, input_delta  # the layer below's output and delta; a row for each sample
-    Matrix output, slope, delta
-    Matrix strips              # a single row's backward product, in parts
-    Matrix flipped             # weights^T for a large batch's backward product, if it has rows
-    Sparse *nonzeros           # of each input row, if the caller's rows are sparse
-    bint skips                 # inputs that are zero are skipped
-    Sparse active              # the other inputs of the latest row
-    Py_ssize_t work            # multiply-adds in one row's product, if threads can share them
+    View weights, bias
+    bint transposed             # weights are (outputs, inputs), because the outputs are few
+    View input, input_delta     # the layer below's output and delta; a row for each sample
+    View output, slope, delta
+    View strips                 # a single row's backward product, in parts
+    View transposed_copy        # weights^T for a large batch's backward product, if it has rows
+    SparseRow *nonzeros         # of each input row, if the caller's rows are sparse
+    bint skips                  # inputs that are zero are skipped
+    SparseRow active            # the other inputs of the latest row
+    Py_ssize_t work             # multiply-adds in one row's product, if threads can share them
     Method method
-    Span pending               # rows s whose input[s]^T delta[s] is still to be added
+    Span pending                # rows s whose input[s]^T delta[s] is still to be added
 
 cdef struct Source:
     # The caller's rows: dense, or CSR if there are starts.
@@ -29,27 +29,27 @@ cdef struct Source:
 
 cdef struct Net:
     const Kernels *kernels
-    Team *team                 # to spread single layers over, or NULL
+    Pool *pool                  # to spread single layers over, or NULL
     Layer *layers
     Layer *last
     int activation
-    Finish finish
-    double scale               # the true weights are scale * weights: decay is one multiplication
+    OutputLayer output_layer
+    double scale                # the true weights are scale * weights: decay is one multiplication
     Source source
-    Py_ssize_t capacity        # rows of scratch
+    Py_ssize_t capacity         # rows of scratch
     bint trains
-    bint copies_nonzeros       # of sparse rows, to drop from or to measure
-    bint single                # rows go through one at a time
-    char *targets              # the caller's, or NULL
-    Matrix target
-    Matrix overlaps            # of a BLOCKED layer: input[t] . input[s]
+    bint copies_nonzeros        # of sparse rows, to drop from or to measure
+    bint single                 # rows go through one at a time
+    char *targets               # the caller's, or NULL
+    View target
+    View gram                   # of a BLOCKED layer: input[t] . input[s]
     double dropout, hidden_dropout
     uint32_t mask_seed, first_row
-    Rule rule
+    Optimizer optimizer
 
-cdef struct Run:
+cdef struct Loop:
     Net net
-    Team *team
+    Pool *pool
     Py_ssize_t split_rows_from  # rows that are worth sharing out; fewer share out each layer
     bint per_sample
     Py_ssize_t batch_size
@@ -57,11 +57,12 @@ cdef struct Run:
     double next_scale           # of the weights, after the sample in hand
     double *weights             # of the caller's rows, or NULL
     char *sums                  # of an unfinished batch's gradients, laid out as the parameters
-    Matrix ones                 # the biases' input
+    Optimizer adder             # adds gradients to the sums: SGD on them, at a rate of -1
+    View ones                   # the biases' input
 
     int64_t *order              # the rows to visit, in epochs of epoch_rows
     Py_ssize_t epoch_rows, left_in_epoch, position, rows_before, rows_in_batch
-    Span staged                 # the positions in the order that scratch holds
+    Span packed                 # the positions in the order that scratch holds
     Span rows                   # the rows of scratch in hand
 
     # For each step; see schedule.py.
@@ -70,6 +71,6 @@ cdef struct Run:
     double *penalty
     double *keep
     double *epsilon
-    double *squares             # to receive |W|^2 before each step, or NULL
+    double *squared_norms       # to receive |W|^2 before each step, or NULL
     Py_ssize_t step, steps
     double loss

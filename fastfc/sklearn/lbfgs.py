@@ -10,26 +10,20 @@ from fastfc._typing import Array, Matrix
 from fastfc._validation import DivergenceError
 from fastfc.engine.base import Parameters
 from fastfc.engine.network import Network
-from fastfc.engine.session import State
 
 from .state import MLPState
 
 
 class FlatObjective:
-    """The penalised loss and its gradient, as a function of all the weights and then all biases.
-
-    It checks the rows once and then goes around the network's checks, which on small data cost
-    more than the gradient.
-    """
+    """The penalised loss and its gradient, as a function of all the weights and then all biases."""
 
     def __init__(
         self, mlp: MLPState, network: Network, X: Matrix, Y: Array, weights: Array | None
     ) -> None:
-        self.network, self.examples = network, network._examples(X, Y, weights)
+        self.objective = network.objective(X, Y, weights)
         rows = len(Y) if weights is None else np.count_nonzero(weights)
         self.penalty = mlp.alpha / (rows if weights is None else weights.sum())
-        loss_factor, offsets = mlp._loss_terms(Y)
-        self.loss_factor = loss_factor / rows
+        self.loss_factor, offsets = mlp._loss_terms(Y)
         self.offset = 0 if offsets is None else np.average(offsets, weights=weights)
         self.shapes = [*pairwise(network.sizes), *((size,) for size in network.sizes[1:])]
         self.ends = list(accumulate(map(math.prod, self.shapes), initial=0))
@@ -38,15 +32,15 @@ class FlatObjective:
 
     def __call__(self, flat: Array) -> tuple[float, Array]:
         """Return the value and the gradient."""
-        network, weights = self.network, flat[: self.ends[self.layers]]
-        network._state = State(network._pack(*self.split(flat)))
-        loss, packed = network._loss_and_gradients(*self.examples)
+        weights = flat[: self.ends[self.layers]]
+        loss, gradients = self.objective(*self.split(flat))
+        gradient = join(gradients)
         loss = (
             self.loss_factor * loss
             + self.offset
             + self.penalty / 2 * float(np.vdot(weights, weights))
         )
-        if not math.isfinite(loss + float(np.vdot(packed, packed))):
+        if not math.isfinite(loss + float(np.vdot(gradient, gradient))):
             if self.lowest == math.inf:
                 raise DivergenceError("lbfgs cannot start")
             # SciPy takes an infinite loss for convergence, but steps back from a high one.
@@ -54,7 +48,6 @@ class FlatObjective:
         if loss < self.lowest:
             self.best, self.lowest = flat, loss
         self.highest = max(loss, self.highest)
-        gradient = join(network._unpack(packed))
         gradient[: len(weights)] += self.penalty * weights
         return loss, gradient
 

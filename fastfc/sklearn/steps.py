@@ -56,7 +56,7 @@ class Stepper:
         if session.options.optimizer == "momentum":
             table[RATE], table[SCALE] = 1, rate
             table[PENALTY] *= rate
-        loss = self.loss_factor * session.follow(table, squares)
+        loss = self.loss_factor * session.take_steps(table, squares)
         if not math.isfinite(loss):
             session.fail()
         if self.weights is not None:

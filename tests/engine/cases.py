@@ -3,7 +3,10 @@
 import numpy as np
 
 import fastfc
-from fastfc.engine.options import ACTIVATIONS, HEADS
+from fastfc.engine.options import ACTIVATIONS
+from fastfc.losses import LOSSES
+
+OUTPUT_LAYERS = [(loss.output, loss.name) for loss in LOSSES]
 
 # 1, primes, and one either side of each vector, tile, panel and block size.
 WIDTHS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 23, 24, 25, 31, 32, 33, 47, 49, 63, 64]
@@ -31,7 +34,7 @@ def problem(sizes, rows=60, output="softmax", loss="auto", seed=0):
 
 def random_network(rng):
     sizes = [pick(rng, WIDTHS) for _ in range(rng.integers(2, 6))]
-    output, loss = pick(rng, HEADS)
+    output, loss = pick(rng, OUTPUT_LAYERS)
     sizes[-1] = max(sizes[-1], 2 if output == "softmax" else 1)
     activation = pick(rng, (*ACTIVATIONS, "relu"))
     return {

@@ -8,7 +8,7 @@
 
 #include "kernels.h"
 
-/* Positions in the tables of fastfc/engine/options.py. */
+/* Positions in the lists of activations.h, losses.h and optimizers.h. */
 enum { SIGMOID = 1, TANH = 2, RELU = 3, SOFTMAX = 0, ADAM = 2 };
 enum { WIDEST = 131, ROW_BYTES = 5 * PANEL_BYTES, MATRIX_BYTES = WIDEST * ROW_BYTES };
 
@@ -18,37 +18,37 @@ static int used, checks;
 
 #define EACH(m) for (int i = 0; i < (m).rows; i++) for (int j = 0; j < (m).columns; j++)
 
-static double get(Matrix m, int i, int j) {
+static double get(View m, int i, int j) {
     char *row = m.data + i * m.row_step;
     return k->item_bytes == 8 ? ((double *)row)[j] : ((float *)row)[j];
 }
 
-static void set(Matrix m, int i, int j, double value) {
+static void set(View m, int i, int j, double value) {
     char *row = m.data + i * m.row_step;
     if (k->item_bytes == 8) ((double *)row)[j] = value;
     else ((float *)row)[j] = (float)value;
 }
 
 /* A new matrix of random numbers within +-reach. */
-static Matrix drawn(int rows, int columns, double reach) {
-    Matrix m = {memset(memory[used++], 0, MATRIX_BYTES), rows, columns, ROW_BYTES, PANEL_BYTES};
+static View drawn(int rows, int columns, double reach) {
+    View m = {memset(memory[used++], 0, MATRIX_BYTES), rows, columns, ROW_BYTES, PANEL_BYTES};
     EACH(m) set(m, i, j, reach * (2.0 * rand() / RAND_MAX - 1));
     return m;
 }
 
-static Matrix copy(Matrix m) {
+static View copy(View m) {
     m.data = memcpy(memory[used++], m.data, MATRIX_BYTES);
     return m;
 }
 
-static Matrix transposed(Matrix m) {
-    Matrix t = drawn(m.columns, m.rows, 0);
+static View transposed(View m) {
+    View t = drawn(m.columns, m.rows, 0);
     EACH(m) set(t, j, i, get(m, i, j));
     return t;
 }
 
 /* (a b)[i, j] */
-static double product(Matrix a, Matrix b, int i, int j) {
+static double product(View a, View b, int i, int j) {
     double sum = 0;
     for (int n = 0; n < a.columns; n++) sum += get(a, i, n) * get(b, n, j);
     return sum;
@@ -63,8 +63,8 @@ static void expect(const char *identity, double actual, double expected) {
 }
 
 static void check_products(int rows, int inputs, int outputs) {
-    Matrix x = drawn(rows, inputs, 1), w = drawn(inputs, outputs, 1), d = drawn(rows, outputs, 1);
-    Matrix xt = transposed(x), wt = transposed(w), z = copy(d), back = copy(x), moved = copy(w);
+    View x = drawn(rows, inputs, 1), w = drawn(inputs, outputs, 1), d = drawn(rows, outputs, 1);
+    View xt = transposed(x), wt = transposed(w), z = copy(d), back = copy(x), moved = copy(w);
     Span all = {0, rows};
     k->multiply(&z, &x, &w, all, false);
     EACH(z) expect("z = x w", get(z, i, j), product(x, w, i, j));
@@ -73,15 +73,15 @@ static void check_products(int rows, int inputs, int outputs) {
     k->add_outer(&moved, &x, &d, all);
     EACH(w) expect("w += x^T d", get(moved, i, j), get(w, i, j) + product(xt, d, i, j));
 
-    Matrix flipped = drawn(outputs, inputs, 0);
-    k->transpose(&flipped, &w);
-    EACH(wt) expect("flipped = w^T", get(flipped, i, j), get(wt, i, j));
+    View turned = drawn(outputs, inputs, 0);
+    k->transpose(&turned, &w);
+    EACH(wt) expect("turned = w^T", get(turned, i, j), get(wt, i, j));
 
-    Matrix first = drawn(inputs, outputs, 0), second = copy(first);
+    View first = drawn(inputs, outputs, 0), second = copy(first);
     moved = copy(w);
-    Rule rule = {.optimizer = ADAM, .beta1 = 0.5, .beta2 = 0.75, .rate = 0.1, .epsilon = 1,
+    Optimizer optimizer = {.kind = ADAM, .beta1 = 0.5, .beta2 = 0.75, .rate = 0.1, .epsilon = 1,
                  .keep = 1, .parameters = moved.data, .first = first.data, .second = second.data};
-    k->descend(&moved, &x, &d, all, &rule);
+    k->optimizer_step(&moved, &x, &d, all, &optimizer);
     EACH(w) {
         double g = product(xt, d, i, j);
         expect("Adam's first step", get(moved, i, j), get(w, i, j) - 0.1 * g / (fabs(g) + 2));
@@ -89,25 +89,25 @@ static void check_products(int rows, int inputs, int outputs) {
 }
 
 static void check_single_rows(int inputs, int outputs) {
-    Matrix x = drawn(2, inputs, 1), w = drawn(inputs, outputs, 1), d = drawn(2, outputs, 1);
-    Matrix z = copy(d), moved = copy(w), packed = drawn(1, inputs, 0);
+    View x = drawn(2, inputs, 1), w = drawn(inputs, outputs, 1), d = drawn(2, outputs, 1);
+    View z = copy(d), moved = copy(w), packed = drawn(1, inputs, 0);
     k->update_and_multiply(&z, &x, &moved, &d, 1);
     EACH(w) expect("w += x^T d", get(moved, i, j), get(w, i, j) + get(x, 0, i) * get(d, 0, j));
     for (int j = 0; j < outputs; j++) expect("then z = x w", get(z, 1, j), product(x, moved, 1, j));
 
     EACH(x) set(x, i, j, fmax(get(x, i, j), 0));
     int32_t index[2 * WIDEST];
-    Sparse nonzeros = {index, packed.data, 0};
+    SparseRow nonzeros = {index, packed.data, 0};
     k->compress(&nonzeros, &x, 0);
     k->sparse_multiply(z.data, &nonzeros, &w, false);
     for (int j = 0; j < outputs; j++) expect("z = sparse x w", get(z, 0, j), product(x, w, 0, j));
 }
 
 static void check_functions(int rows, int width) {
-    Matrix z = drawn(rows, width, 9), bias = drawn(1, width, 0), slope = drawn(rows, width, 0);
+    View z = drawn(rows, width, 9), bias = drawn(1, width, 0), slope = drawn(rows, width, 0);
     Span all = {0, rows};
     for (int name = SIGMOID; name <= RELU; name++) {
-        Matrix a = copy(z);
+        View a = copy(z);
         k->activate(name, &a, &slope, all, &bias, 1);
         EACH(z) {
             double x = get(z, i, j), s = 1 / (1 + exp(-x)), t = tanh(x);
@@ -117,25 +117,25 @@ static void check_functions(int rows, int width) {
         }
     }
 
-    Matrix scores = copy(z), y = drawn(rows, width, 0), delta = copy(y);
+    View scores = copy(z), y = drawn(rows, width, 0), delta = copy(y);
     double losses[WIDEST], totals[WIDEST] = {0};
     EACH(z) set(y, i, j, j == 0), totals[i] += exp(get(z, i, j));
-    Finish f = {.head = SOFTMAX, .scale = 1, .gain = 1, .scores = &scores, .bias = &bias,
-                .targets = &y, .to = &delta, .losses = losses};
-    if (rows == 1) k->finish_row(&f, 0);
-    else k->finish(&f, all);
+    OutputLayer f = {.loss = SOFTMAX, .scale = 1, .gain = 1, .scores = &scores, .bias = &bias,
+                .parameter = &bias, .targets = &y, .to = &delta, .losses = losses};
+    if (rows == 1) k->output_layer_row(&f, 0);
+    else k->output_layer(&f, all);
     EACH(z) expect("delta = a - y", get(delta, i, j), exp(get(z, i, j)) / totals[i] - (j == 0));
     for (int i = 0; i < rows; i++) expect("loss = -log a", losses[i], log(totals[i]) - get(z, i, 0));
 }
 
 static void check_copies(int rows, int width) {
-    Matrix m = drawn(rows, width, 1), again = drawn(rows, width, 0), plain = copy(again);
+    View m = drawn(rows, width, 1), again = drawn(rows, width, 0), plain = copy(again);
     Span all = {0, rows};
-    expect("all is finite", k->unstage(&m, all, plain.data), true);
-    k->stage(&again, all, plain.data, NULL);
-    EACH(m) expect("stage undoes unstage", get(again, i, j), get(m, i, j));
+    expect("all is finite", k->unpack(&m, all, plain.data), true);
+    k->pack(&again, all, plain.data, NULL);
+    EACH(m) expect("pack undoes unpack", get(again, i, j), get(m, i, j));
     set(m, rows - 1, width - 1, INFINITY);
-    expect("an infinity is noticed", k->unstage(&m, all, plain.data), false);
+    expect("an infinity is noticed", k->unpack(&m, all, plain.data), false);
 }
 
 static void check_float_mode(void) {

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from cases import (
+    OUTPUT_LAYERS,
     assert_close,
     assert_same,
     flat,
@@ -17,7 +18,7 @@ from scipy.sparse import csr_array
 import fastfc
 from fastfc.engine import plan
 from fastfc.engine._loop import Method
-from fastfc.engine.options import ACTIVATIONS, HEADS
+from fastfc.engine.options import ACTIVATIONS
 
 
 def random_case(seed, per_sample):
@@ -91,7 +92,7 @@ def test_decay_that_nearly_zeroes_the_weights_is_exact(dtype):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-@pytest.mark.parametrize(("output", "loss"), HEADS)
+@pytest.mark.parametrize(("output", "loss"), OUTPUT_LAYERS)
 def test_gradients_agree_with_finite_differences(activation, output, loss):
     level = 0.8 if loss == "quantile" else 0.5
     net = fastfc.Network((3, 5, 4, 2), activation, output, loss, seed=1, quantile=level)

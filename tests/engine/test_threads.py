@@ -100,7 +100,7 @@ def test_auto_starts_no_thread_for_a_small_job(monkeypatch):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_auto_takes_up_and_lays_down_its_team_without_changing_a_bit(way, monkeypatch):
+def test_auto_takes_up_and_lays_down_its_pool_without_changing_a_bit(way, monkeypatch):
     expected = trained(1, rows=1000, **WAYS[way])
     monkeypatch.setattr("fastfc.engine.network.thread_count", lambda threads, useful: 2)
     np.testing.assert_array_equal(trained("auto", rows=1000, **WAYS[way]), expected)

@@ -6,21 +6,27 @@ enum { MASK_BITS = VECTOR_BYTES > 32 ? 32 : 64 };
 /* A narrower strip waits on its own sums. */
 enum { MASKED_VECTORS_FROM = 6 };
 
+/* Smaller operands do not repay their masks. */
+enum { MASKED_COLUMNS_FROM = 24, MASKED_ROWS_FROM = 16 };
+/* The part of an operand in which zeros are counted. */
+enum { SAMPLED_ROWS = 4, SAMPLED_COLUMNS = 64 };
+
 /* Bit k % MASK_BITS of [k / MASK_BITS][i] tells whether a[i, k] is other than zero. */
 typedef uint64_t Masks[DEPTH_BLOCK / MASK_BITS][ROW_BLOCK];
 
 /* Tells from a sample whether m has enough zeros to repay skipping, given the other operand. */
-INLINE bool worth_skipping(const Matrix *m, Span rows, ptrdiff_t other_columns) {
-    if (vectors_in(other_columns) < MASKED_VECTORS_FROM || m->columns < 24 || rows.count < 16)
-        return false;
-    ptrdiff_t vectors = smaller(m->columns, 64) / LANES;
+INLINE bool worth_skipping(const View *m, Span rows, ptrdiff_t other_columns) {
+    if (vectors_in(other_columns) < MASKED_VECTORS_FROM) return false;
+    if (m->columns < MASKED_COLUMNS_FROM || rows.count < MASKED_ROWS_FROM) return false;
+    ptrdiff_t vectors = smaller(m->columns, SAMPLED_COLUMNS) / LANES;
     ivec zeros = {0};
-    for (ptrdiff_t i = 0; i < 4; i++)
-        for (ptrdiff_t j = 0; j < vectors; j++)
-            zeros -= (ivec)(load(row_of(m, rows.first + i * rows.count / 4) + j * VECTOR_BYTES) == 0);
+    for (ptrdiff_t i = 0; i < SAMPLED_ROWS; i++) {
+        const char *row = row_of(m, rows.first + i * rows.count / SAMPLED_ROWS);
+        for (ptrdiff_t j = 0; j < vectors; j++) zeros -= (ivec)(load(row + j * VECTOR_BYTES) == 0);
+    }
     integer count = 0;
     UNROLL for (int lane = 0; lane < LANES; lane++) count += zeros[lane];
-    return 3 * count > 4 * vectors * LANES;
+    return 3 * count > SAMPLED_ROWS * vectors * LANES; /* over a third */
 }
 
 /* For an a whose inner index runs along memory. */
@@ -58,7 +64,7 @@ INLINE void masked_strip_of(int vectors, Product p, const uint64_t *masks, ptrdi
         if (p.add) UNROLL for (int j = 0; j < vectors; j++) sums[j] = c[j];
         for (uint64_t mask = masks[i]; mask; mask &= mask - 1) {
             ptrdiff_t k = __builtin_ctzll(mask);
-            const char *b = hidden(p.b + k * p.b_step);
+            const char *b = opaque(p.b + k * p.b_step);
             vec x = broadcast(p.a + k * p.a_step);
             UNROLL for (int j = 0; j < vectors; j++)
                 sums[j] = multiply_add(x, load(b + offset_of(j, p.b_panel)), sums[j]);
@@ -70,7 +76,7 @@ INLINE void masked_strip_of(int vectors, Product p, const uint64_t *masks, ptrdi
 NOINLINE void masked_strip(const Product *product, Masks masks, ptrdiff_t rows, ptrdiff_t vectors) {
     Product p = *product;
     for (ptrdiff_t k = 0; k < p.depth; k += MASK_BITS) {
-        WITH_CONSTANT(masked_strip_of, vectors, STRIP_VECTORS, p, masks[k / MASK_BITS], rows)
+        WITH_CONSTANT(masked_strip_of, vectors, STRIP_VECTORS, p, masks[k / MASK_BITS], rows);
         p.a += MASK_BITS * p.a_step;
         p.b += MASK_BITS * p.b_step;
         p.add = true;

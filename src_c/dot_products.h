@@ -4,7 +4,7 @@
 enum { GROUP = LANES < 4 ? LANES : 4, DOT_ROWS = REGISTERS == 32 ? 6 : 3 };
 
 /* For some rows of a, the dot products with GROUP rows of b, repeated along the lanes. */
-INLINE void dot_tile(int rows, vec *totals, const Matrix *a, const Matrix *b, ptrdiff_t row,
+INLINE void dot_tile(int rows, vec *totals, const View *a, const View *b, ptrdiff_t row,
                      ptrdiff_t column) {
     vec sums[DOT_ROWS][GROUP];
     const char *others[GROUP], *own = row_of(a, row);
@@ -25,7 +25,7 @@ INLINE void dot_tile(int rows, vec *totals, const Matrix *a, const Matrix *b, pt
 }
 
 /* One vector of columns of some rows of c. It is stored whole, so that a load need not wait. */
-INLINE void dot_vector(int rows, const Matrix c, const Matrix a, const Matrix b, ptrdiff_t row,
+INLINE void dot_vector(int rows, const View c, const View a, const View b, ptrdiff_t row,
                        ptrdiff_t vector) {
     vec results[DOT_ROWS] = {{0}}, totals[DOT_ROWS];
     ptrdiff_t columns = smaller(LANES, b.rows - vector * LANES);
@@ -37,48 +37,21 @@ INLINE void dot_vector(int rows, const Matrix c, const Matrix a, const Matrix b,
     UNROLL for (int i = 0; i < rows; i++) vectors_of(&c, row + i)[vector] = results[i];
 }
 
-NOINLINE void dots_of_many(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
+NOINLINE void dots_of_many(const View *c, const View *a, const View *b, Span rows) {
     enum { BLOCK = 48 }; /* rows of a that stay in cache while those of b go by */
     for (ptrdiff_t first = 0; first < rows.count; first += BLOCK) {
         ptrdiff_t end = smaller(first + BLOCK, rows.count);
         for (ptrdiff_t j = 0; j < vectors_in(b->rows); j++) {
             for (ptrdiff_t i = first, height; i < end; i += height) {
                 height = next_piece(end - i, DOT_ROWS);
-                WITH_CONSTANT(dot_vector, height, DOT_ROWS, *c, *a, *b, rows.first + i, j)
+                WITH_CONSTANT(dot_vector, height, DOT_ROWS, *c, *a, *b, rows.first + i, j);
             }
         }
     }
 }
 
 /* c[rows] = a[rows] b^T */
-static void dots(const Matrix *c, const Matrix *a, const Matrix *b, Span rows) {
+static void dots(const View *c, const View *a, const View *b, Span rows) {
     if (rows.count > 1) dots_of_many(c, a, b, rows);
     else for (ptrdiff_t j = 0; j < vectors_in(b->rows); j++) dot_vector(1, *c, *a, *b, rows.first, j);
-}
-
-/* A square of LANES vectors. Only so many of its rows, and of its columns, exist. */
-INLINE void transpose_square(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
-                             ptrdiff_t rows, ptrdiff_t columns) {
-    vec x[LANES];
-    UNROLL for (int n = 0; n < LANES; n++) x[n] = n < rows ? load(from + n * from_step) : splat(0);
-    UNROLL for (int level = 0; level < 4; level++)
-        UNROLL for (int n = 0; n < LANES; n++)
-            if (1 << level < LANES && !(n >> level & 1))
-                exchange(&x[n], &x[n + (1 << level)], 1 << level);
-    UNROLL for (int n = 0; n < LANES; n++) if (n < columns) store(to + n * to_step, x[n]);
-}
-
-/* to = from^T. For a large batch, this and a plain product cost less than the dots' sums. */
-static void transpose(const Matrix *to, const Matrix *from) {
-    const Matrix t = *to, f = *from;
-    for (ptrdiff_t j = 0; j < f.columns; j += LANES) {
-        for (ptrdiff_t i = 0; i < f.rows; i += LANES) {
-            char *target = row_of(&t, j) + offset_of(i / LANES, t.panel_step);
-            const char *source = row_of(&f, i) + offset_of(j / LANES, f.panel_step);
-            if (i + LANES <= f.rows && j + LANES <= f.columns)
-                transpose_square(target, t.row_step, source, f.row_step, LANES, LANES);
-            else
-                transpose_square(target, t.row_step, source, f.row_step, f.rows - i, f.columns - j);
-        }
-    }
 }

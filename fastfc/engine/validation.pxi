@@ -1,5 +1,7 @@
-# Single passes that accept what is plainly right. What they do not accept goes on to checks.py,
-# which decides, and names the fault.
+# Single passes that accept what is plainly right. What they do not accept goes on to
+# fastfc/_validation.py, which decides, and names the fault.
+
+cdef double SUM_TOLERANCE = 1e-4  # well inside that of the full check
 
 ctypedef fused real:
     float
@@ -75,20 +77,20 @@ cdef bint within(
             if y[i] < low or y[i] > high:
                 return False
             total += y[i]
-        if not (fabs(total - 1) < 1e-4 if sum_to_one else isfinite(total)):
+        if not (fabs(total - 1) < SUM_TOLERANCE if sum_to_one else isfinite(total)):
             return False
     return True
 
 
 def have_finite_squares(Architecture shape not None, *arrays):
     """Tell whether the squares in these packed arrays have a finite sum."""
-    cdef Matrix flat
+    cdef View flat
     cdef double total = 0
     cdef uint64_t mode
     for array in arrays:
         flat = shape.layer_in(0, array).weights
         flat.columns = shape.parameter_bytes // shape.kernels.item_bytes
         mode = flush_subnormals()
-        total += shape.kernels.square(&flat, 0)
+        total += shape.kernels.squared_norm(&flat, 0)
         restore_float_mode(mode)
     return isfinite(total) != 0

@@ -2,6 +2,8 @@
 
 /* A strip is the columns whose vectors fit in registers together. */
 enum { STRIP_VECTORS = 8 };
+/* A pass that both updates and multiplies holds two vectors for each of its columns. */
+enum { FUSED_VECTORS = REGISTERS / 4 };
 
 enum { MULTIPLY = 1, UPDATE = 2, INDEXED = 4, ADD = 8 };
 
@@ -15,7 +17,7 @@ typedef struct {
     ptrdiff_t count;
 } Sweep;
 
-INLINE void sweep_vectors(int vectors, int mode, Sweep s, const Matrix *w, ptrdiff_t first) {
+INLINE void sweep_vectors(int vectors, int mode, Sweep s, const View *w, ptrdiff_t first) {
     ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
     char *start = w->data + offset_of(first, panel_step);
     vec z[STRIP_VECTORS], delta[STRIP_VECTORS];
@@ -35,22 +37,31 @@ INLINE void sweep_vectors(int vectors, int mode, Sweep s, const Matrix *w, ptrdi
     if (mode & MULTIPLY) UNROLL for (int j = 0; j < vectors; j++) s.z[first + j] = z[j];
 }
 
-INLINE void sweep(int mode, Sweep s, const Matrix *w) {
-    int most = mode & MULTIPLY && mode & UPDATE ? REGISTERS / 4 : STRIP_VECTORS;
-    for (ptrdiff_t first = 0, vectors = vectors_in(w->columns); first < vectors; first += most)
-        WITH_CONSTANT(sweep_vectors, smaller(most, vectors - first), most, mode, s, w, first)
+INLINE void sweep(int mode, Sweep s, const View *w) {
+    ptrdiff_t vectors = vectors_in(w->columns);
+    if (mode & MULTIPLY && mode & UPDATE) {
+        for (ptrdiff_t first = 0; first < vectors; first += FUSED_VECTORS) {
+            ptrdiff_t width = smaller(FUSED_VECTORS, vectors - first);
+            WITH_CONSTANT(sweep_vectors, width, FUSED_VECTORS, mode, s, w, first);
+        }
+        return;
+    }
+    for (ptrdiff_t first = 0; first < vectors; first += STRIP_VECTORS) {
+        ptrdiff_t width = smaller(STRIP_VECTORS, vectors - first);
+        WITH_CONSTANT(sweep_vectors, width, STRIP_VECTORS, mode, s, w, first);
+    }
 }
 
 /* The fused pass: w += a[row - 1]^T delta[row - 1], and z[row] = a[row] w. */
-static void update_and_multiply(const Matrix *z, const Matrix *a, const Matrix *w,
-                                const Matrix *delta, ptrdiff_t row) {
+static void update_and_multiply(const View *z, const View *a, const View *w,
+                                const View *delta, ptrdiff_t row) {
     Sweep s = {.x = (real *)row_of(a, row), .z = (vec *)row_of(z, row), .count = w->rows,
                .u = (real *)row_of(a, row - 1), .delta = (vec *)row_of(delta, row - 1)};
     sweep(UPDATE | MULTIPLY, s, w);
 }
 
 INLINE void strip_dots_of(int vectors, vec *to, const vec *delta, const char *start,
-                          const Matrix *w, const int32_t *index, ptrdiff_t count) {
+                          const View *w, const int32_t *index, ptrdiff_t count) {
     ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
     vec d[STRIP_VECTORS], sums[LANES];
     UNROLL for (int j = 0; j < vectors; j++) d[j] = delta[j];
@@ -71,7 +82,7 @@ INLINE void strip_dots_of(int vectors, vec *to, const vec *delta, const char *st
 
 /* The backward product, strip by strip: strips[s, i] = strip s's part of delta . w[i], for each
  * row i or only those listed. It runs backwards through w, whose end is still in cache. */
-static void strip_dots(const Matrix *strips, const char *delta, const Matrix *w, const Sparse *only) {
+static void strip_dots(const View *strips, const char *delta, const View *w, const SparseRow *only) {
     ptrdiff_t vectors = vectors_in(w->columns);
     for (ptrdiff_t s = (vectors - 1) / STRIP_VECTORS; s >= 0; s--) {
         ptrdiff_t first = s * STRIP_VECTORS, width = smaller(STRIP_VECTORS, vectors - first);
@@ -79,15 +90,15 @@ static void strip_dots(const Matrix *strips, const char *delta, const Matrix *w,
         const char *start = w->data + offset_of(first, w->panel_step);
         vec *to = vectors_of(strips, s);
         const int32_t *index = only ? only->index : NULL;
-        if (index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, index, only->count)
-        else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, NULL, w->rows)
+        if (index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, index, only->count);
+        else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, NULL, w->rows);
     }
 }
 
 /* delta = scale * slope * the sum of the strips, always taken in the same order. */
-static void chain_strips(char *delta, const Matrix *strips, const char *slope, double scale,
-                         const Sparse *only) {
-    const Matrix m = *strips;
+static void sum_strips(char *delta, const View *strips, const char *slope, double scale,
+                         const SparseRow *only) {
+    const View m = *strips;
     vec *d = (vec *)delta, *total = vectors_of(&m, 0);
     for (ptrdiff_t j = 0, vectors = vectors_in(only ? only->count : m.columns); j < vectors; j++) {
         vec sum = total[j];
@@ -102,7 +113,7 @@ static void chain_strips(char *delta, const Matrix *strips, const char *slope, d
 }
 
 /* z = a w, or a w^T */
-static void sparse_multiply(char *z, const Sparse *a, const Matrix *w, bool transposed) {
+static void sparse_multiply(char *z, const SparseRow *a, const View *w, bool transposed) {
     Sweep s = {.x = (real *)a->values, .z = (vec *)z, .index = a->index, .count = a->count};
     if (!transposed) {
         sweep(INDEXED | MULTIPLY, s, w);
@@ -122,7 +133,7 @@ static void sparse_multiply(char *z, const Sparse *a, const Matrix *w, bool tran
 }
 
 /* w += a^T delta, or its transpose */
-static void sparse_add_outer(char *delta, const Sparse *a, const Matrix *w, bool transposed) {
+static void sparse_add_outer(char *delta, const SparseRow *a, const View *w, bool transposed) {
     Sweep s = {.u = (real *)a->values, .delta = (vec *)delta, .index = a->index, .count = a->count};
     if (!transposed) {
         sweep(INDEXED | UPDATE, s, w);
