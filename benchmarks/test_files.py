@@ -10,11 +10,11 @@ from importlib import import_module
 import joblib
 import numpy as np
 import pytest
-from fastfc.io.atomic import replacing
 
 import fastfc
 from benchmarks.harness import Contender
 from benchmarks.tables import Table
+from fastfc.storage.atomic import replacing
 
 pd = pytest.importorskip("pandas")
 pytest.importorskip("sklearn")

@@ -35,11 +35,8 @@ class FlatObjective:
         weights = flat[: self.ends[self.layers]]
         loss, gradients = self.objective(*self.split(flat))
         gradient = join(gradients)
-        loss = (
-            self.loss_factor * loss
-            + self.offset
-            + self.penalty / 2 * float(np.vdot(weights, weights))
-        )
+        loss = self.loss_factor * loss + self.offset
+        loss += self.penalty / 2 * float(np.vdot(weights, weights))
         if not math.isfinite(loss + float(np.vdot(gradient, gradient))):
             if self.lowest == math.inf:
                 raise DivergenceError("lbfgs cannot start")
