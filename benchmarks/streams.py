@@ -104,7 +104,7 @@ def measure(way: Any, folder: Path, options: dict[str, Any]) -> tuple[float, flo
     model.predict(data[0], threads=1)
     predicted = time.process_time()
     y = np.arange(100_000) % CLASSES
-    score = model.score(draw(y, len(model.encoding.kinds), 0), y)
+    score = model.score(draw(y, len(model.predictor.reader.kinds), 0), y)
     return trained - began, predicted - trained, score, peak[0]
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from fastfc._validation import DivergenceError
 
-from . import datasets, plot, reference
+from . import datasets, io, plot, reference
+from .api import train
 from .engine.network import Network, show_config
 from .io import load
 from .model import Model
-from .training import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Model",
     "Network",
     "datasets",
+    "io",
     "load",
     "plot",
     "reference",

@@ -18,7 +18,9 @@ from fastfc._typing import Array
 
 from .engine.base import BaseNetwork
 from .model import Model
-from .tables.columns import distinct
+from .tables.cells import distinct
+from .tables.reader import fit_reader
+from .tables.survey import survey
 from .tables.table import read_table
 
 if TYPE_CHECKING:
@@ -208,17 +210,22 @@ def _names(labels: Sequence[Any]) -> list[str]:
 def _points(model: Model | BaseNetwork, X: Any) -> tuple[Array, Sequence[str]]:
     """Return the model's two columns of `X`, and their names."""
     if isinstance(model, Model):
-        kinds, names = model.encoding.kinds, model.encoding.names
+        reader = model.predictor.reader
     else:
-        kinds, names = ["number"] * model.sizes[0], None
+        reader = fit_reader(survey(read_table(X)))
+        if model.sizes[0] != 2:
+            raise ValueError(
+                f"this plot needs a model of two numeric columns, not {model.sizes[0]}"
+            )
+    kinds = reader.kinds
     if kinds != ["number", "number"]:
         found = " and ".join(kinds) if len(kinds) == 2 else len(kinds)
         raise ValueError(f"this plot needs a model of two numeric columns, not {found}")
-    table = read_table(X, kinds, names)
-    points = np.array(table.values.toarray() if is_sparse(X) else table.values, float)
+    rows = reader.read(X)
+    points = np.array(rows.toarray() if is_sparse(rows) else rows, float)
     if np.isnan(points).any(axis=1).all():
         raise ValueError("X has no row with both of its values")
-    return points, table.names or ("x0", "x1")
+    return points, reader.names or ("x0", "x1")
 
 
 def _predicted(model: Model | BaseNetwork, X: Any) -> Array:

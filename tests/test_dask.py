@@ -98,8 +98,8 @@ def test_a_frame_from_parquet_with_a_late_category_and_class(client, tmp_path):
     assert predicted.to_dict() == expected.to_dict()
 
 
-def test_weights_count_across_partitions_and_the_mean_is_calibrated(client):
-    noise, event = da.from_array(RANDOM.normal(size=(6000, 2)), 1000), Y == 5
+def test_weights_count_across_partitions_and_the_mean_is_calibrated(client, random):
+    noise, event = da.from_array(random.normal(size=(6000, 2)), 1000), Y == 5
     weights = np.array([0, 1, 1, 1, 1, 12])[Y]
     model = fastfc.dask.train(noise, event, sample_weight=weights, monitor=True, **QUICK)
     assert model.predict_proba(noise).compute()[:, 1].mean() == pytest.approx(0.75, abs=0.01)
@@ -129,7 +129,7 @@ def test_other_recipes(client, options):
 
 def test_sparse_chunks(client):
     model = fastfc.dask.train(DX.map_blocks(scipy.sparse.csr_matrix), DY, **QUICK)
-    assert model.encoding.sparse
+    assert model.predictor.reader.sparse
     assert model.score(scipy.sparse.csr_array(X), Y) > BEST - 0.02
 
 
@@ -165,7 +165,7 @@ def test_a_run_that_blows_up_is_an_error(client):
 
 def test_a_time_limit_ends_a_long_run(client):
     model = fastfc.dask.train(DX, DY, time_limit=0.5, **QUICK | {"epochs": 100_000})
-    assert model.position is None
+    assert model.state.progress is None
     assert model.history["epoch"][-1] < 100_000
 
 

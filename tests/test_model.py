@@ -31,8 +31,8 @@ def test_repr_tells_what_was_inferred(model):
         assert fact in repr(model)
 
 
-def test_scores_are_accuracy_and_r2(model):
-    weights, other = RANDOM.random(500), np.where(PRICE > 330, "unheard of", BAND)
+def test_scores_are_accuracy_and_r2(model, random):
+    weights, other = random.random(500), np.where(PRICE > 330, "unheard of", BAND)
     expected = accuracy_score(other, model.predict(FRAME), sample_weight=weights)
     assert model.score(FRAME, other, weights) == pytest.approx(expected)
     both = np.column_stack([PRICE, FRAME["area"]])
@@ -51,7 +51,7 @@ def test_coefficients_are_in_the_users_units(model):
     age, town = FRAME["age"], FRAME["town"]
     columns = [
         FRAME["area"],
-        age.fillna(linear.encoding.fill[1]),
+        age.fillna(linear.encoding.scaling.center[1]),
         age.isna(),
         town == "Ayr",
         town == "Ely",
@@ -84,12 +84,12 @@ def test_many_rows_and_many_threads_predict_as_one_row_does(model):
 
 def test_partial_fit_learns_from_new_rows(model):
     moved = BAND.map({"low": "high", "mid": "mid", "high": "low"})
-    model, center = pickle.loads(pickle.dumps(model)), model.encoding.center.copy()
+    model, center = pickle.loads(pickle.dumps(model)), model.encoding.scaling.center.copy()
     for _ in range(30):
         model.partial_fit(FRAME, moved)
     assert model.score(FRAME, moved) > 0.7
     assert model.history["epoch"][-1] == len(model.history["loss"]) == 40
-    np.testing.assert_array_equal(model.encoding.center, center)
+    np.testing.assert_array_equal(model.encoding.scaling.center, center)
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])

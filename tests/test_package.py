@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,15 +46,41 @@ def assert_described(stub, real):
             assert [argument.arg for argument in arguments] == list(parameters), name
 
 
-@pytest.mark.parametrize("name", ["engine._loop", "tables._encode"])
+@pytest.mark.parametrize("name", ["engine._loop", "encoding._encode"])
 def test_the_stubs_match_the_extensions(name):
     stub = PACKAGE.joinpath(*name.split(".")).with_suffix(".pyi")
     assert_described(ast.parse(stub.read_text()), importlib.import_module(f"fastfc.{name}"))
 
 
-def test_the_api_page_has_every_public_name():
+def documented(heading):
+    """Return the names in code, in the first column or the options, of a part of the API page."""
     page = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
-    modules = map(importlib.import_module, ["fastfc", "fastfc.datasets", "fastfc.plot"])
-    names = {name for module in modules for name in module.__all__}
-    names |= {name for name in dir(fastfc.Network) if name[0] != "_"}
-    assert {name for name in names if name not in page} == set()
+    section = page.split(f"# {heading}\n")[1].split("\n#")[0]
+    column = 2 if "options" in heading else 1
+    cells = (line.split("|")[column] for line in section.splitlines() if line.startswith("|"))
+    return set(re.findall(r"`([\w.]+)[^`]*`", " ".join(cells)))
+
+
+def public(thing):
+    names = {*dir(thing), *getattr(thing, "__dataclass_fields__", ())}
+    return {name for name in names if name[0] != "_"}
+
+
+def test_the_api_page_has_every_public_name():
+    modules = ["dask", "datasets", "io", "plot", "sklearn"]
+    in_modules = {
+        f"{module}.{name}"
+        for module in modules
+        for name in importlib.import_module(f"fastfc.{module}").__all__
+    }
+    assert in_modules - {"io.load"} == documented("Modules")
+    assert set(fastfc.__all__) - documented("`fastfc`") == {"datasets", "io", "plot", "reference"}
+    assert public(fastfc.Model) == documented("`Model`")
+    assert public(fastfc.Network((1, 1))) == documented("`Network`")
+    options = set(inspect.signature(fastfc.train).parameters) - {"X", "y"}
+    assert options == documented("The options of `train`")
+
+
+def test_train_describes_each_option():
+    described = re.findall(r"^ +(\w+): ", inspect.getdoc(fastfc.train), re.MULTILINE)
+    assert described == list(inspect.signature(fastfc.train).parameters)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 from distributed import Client, get_client
 
 from fastfc import _validation as checks
-from fastfc import training
-from fastfc.dask.data import ClusterData
+from fastfc.api import train_on
+from fastfc.dask.backend import ClusterBackend
 from fastfc.dask.partitions import require_collection
-from fastfc.dask.prediction import predict, predict_proba
 from fastfc.model import Model
+from fastfc.training.options import Request
 
 __all__ = ["predict", "predict_proba", "train"]
 
@@ -33,12 +31,10 @@ def train(
         options: those of `fastfc.train`, except `monitor_every` and `batch_size="full"`.
             `sample_weight` is partitioned like `y`. `threads` is for each replica: "auto" is 1.
     """
-    arguments = inspect.signature(training.train).bind(X, y, **options)
-    arguments.apply_defaults()
-    given = arguments.arguments
-    if given["monitor_every"] is not None:
+    request = Request.of(options)
+    if request.controls.monitor_every is not None:
         raise ValueError("monitor_every needs fastfc.train: a cluster keeps a record each epoch")
-    if isinstance(given["batch_size"], str):
+    if request.recipe.batch_size == "full":
         raise ValueError("batch_size must be a number on a cluster, where no worker has all rows")
     if replicas != "auto":
         checks.integer("replicas", replicas)
@@ -50,4 +46,16 @@ def train(
             client = client or get_client()
         except ValueError:
             client = stack.enter_context(Client(dashboard_address=None, set_as_default=False))
-        return training.fit(given, partial(ClusterData, client, replicas))
+        return train_on(ClusterBackend(client, replicas, X, y, request.controls, stack), request)
+
+
+def predict(model: Model, X: Any) -> Any:
+    """Return lazy predictions: a Dask array for an array, and a series or frame for a frame."""
+    require_collection(X, "model.predict")
+    return model.predict(X)
+
+
+def predict_proba(model: Model, X: Any) -> Any:
+    """Return lazy probabilities. For a frame, the columns are named by `model.classes`."""
+    require_collection(X, "model.predict_proba")
+    return model.predict_proba(X)

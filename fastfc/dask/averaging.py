@@ -14,18 +14,15 @@ from typing import Any
 import numpy as np
 
 from fastfc.engine.base import BaseNetwork
-from fastfc.fitting.calibration import CALIBRATION_ROWS, calibrate
-from fastfc.fitting.feed import Feed
-from fastfc.fitting.lesson import train_span
 
-State = dict[str, Any]  # a network as plain arrays, which travel and add up without repacking
+PlainNetwork = dict[str, Any]  # arrays, which travel and add up without repacking
 
 
 @dataclass
 class Replica:
     """The networks after a round on `rows` rows, with their mean loss; or a mean of such."""
 
-    states: list[State]
+    states: list[PlainNetwork]
     rows: int
     loss: float = 0.0
 
@@ -35,39 +32,20 @@ class Consensus:
     """The mean of the last round, where the next one starts, and totals over the rounds."""
 
     kind: type[BaseNetwork]
-    mean: list[State]
-    ahead: list[State]
+    mean: list[PlainNetwork]
+    ahead: list[PlainNetwork]
     loss_sum: float = 0.0
     rows: int = 0
 
     @classmethod
     def at_rest(cls, networks: list[BaseNetwork]) -> Consensus:
         """Return a consensus on these networks, with no momentum yet."""
-        states = _states(networks)
+        states = [network.__getstate__() for network in networks]
         return cls(type(networks[0]), states, states)
 
     def networks(self, ahead: bool = False) -> list[BaseNetwork]:
         """Return new networks. Training them leaves the consensus as it is, for a retry."""
-        networks = [object.__new__(self.kind) for _ in self.mean]
-        for network, state in zip(networks, self.ahead if ahead else self.mean, strict=True):
-            network.__setstate__(state)
-        return networks
-
-
-def train_replica(
-    start: Consensus, feed: Feed, span: tuple[float, float], threads: int | str
-) -> Replica:
-    """Train for one pass over the feed."""
-    networks = start.networks(ahead=True)
-    loss = train_span(networks, feed, 1, span, threads)
-    return Replica(_states(networks), feed.rows, loss)
-
-
-def calibrate_replica(start: Consensus, feed: Feed) -> Replica:
-    """Calibrate on the feed. The loss is 1 if the networks are dead, and otherwise 0."""
-    networks = start.networks()
-    dead = calibrate(networks, feed.recipe, feed.target, feed.sample(CALIBRATION_ROWS))
-    return Replica(_states(networks), feed.rows, float(dead))
+        return [self.kind.from_state(state) for state in (self.ahead if ahead else self.mean)]
 
 
 def average(replicas: Sequence[Replica]) -> Replica:
@@ -88,11 +66,7 @@ def agree(before: Consensus, replicas: Sequence[Replica], momentum: float) -> Co
     return Consensus(before.kind, mean.states, ahead, loss_sum, before.rows + mean.rows)
 
 
-def _states(networks: list[BaseNetwork]) -> list[State]:
-    return [network.__getstate__() for network in networks]
-
-
-def _blend(states: Sequence[State], shares: list[float], moments: bool) -> State:
+def _blend(states: Sequence[PlainNetwork], shares: list[float], moments: bool) -> PlainNetwork:
     """Return the first state, with a weighted sum of all their parameters."""
     # A member that has met none of its rows yet has no moments.
     moments = moments and len({len(state["moments"]) for state in states}) == 1

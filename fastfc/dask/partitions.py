@@ -8,6 +8,8 @@ from typing import Any
 import dask.array
 import numpy as np
 
+from fastfc.predictor.lazy import whole_rows
+
 _FAN_IN = 8
 
 
@@ -17,14 +19,9 @@ def require_collection(X: Any, instead: str) -> None:
         raise TypeError(f"X must be a Dask array or frame; for a {type(X).__name__}, use {instead}")
 
 
-def whole_rows(array: Any) -> Any:
-    """Return a Dask array whose chunks hold all columns."""
-    if array.ndim > 2:
-        raise ValueError(f"a Dask array of shape {array.shape} must be reshaped to rows by columns")
-    return array.rechunk({1: -1}) if array.numblocks[1:] > (1,) else array
-
-
-def partitions(X: Any, y: Any, sample_weight: Any, prefix: str = "") -> list[tuple[Any, ...]]:
+def partitions(
+    X: Any, y: Any, sample_weight: Any = None, *, prefix: str = ""
+) -> list[tuple[Any, ...]]:
     """Return the lazy `(X, y, sample_weight)` of each partition."""
     columns: list[list[Any]] = []
     for name, data in {"X": X, "y": y, "sample_weight": sample_weight}.items():

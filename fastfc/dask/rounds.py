@@ -1,13 +1,13 @@
-"""Rounds of local SGD as Dask tasks.
+"""Sets of rows on a cluster, and rounds of local SGD on them as Dask tasks.
 
-The client takes the networks back after each stretch of a few rounds, and starts the next one
+The client takes the networks back after each window of a few rounds, and starts the next one
 from its own copy. Otherwise Dask would make up for a lost worker by repeating every round.
 """
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -17,32 +17,20 @@ import dask
 import numpy as np
 from distributed import Client, Future
 
+from fastfc._typing import Threads
 from fastfc.dask import averaging
 from fastfc.dask.averaging import Consensus, Replica
 from fastfc.dask.partitions import narrow
-from fastfc.dask.shards import Layout, Stretch
-from fastfc.fitting.blocks import RowBlocks, Rows
-from fastfc.fitting.feed import Feed
-from fastfc.fitting.run import Controls, Run
-from fastfc.fitting.scores import evaluate
-from fastfc.model import Model
-
-
-@dataclass
-class Shards:
-    """The training rows on the cluster. It stands where a `Feed` does in one process."""
-
-    parts: list[Future]
-    layout: Layout
-
-    @property
-    def per_epoch(self) -> int:
-        """The number of stretches in an epoch."""
-        return self.layout.per_epoch
-
-    def windows(self, epochs: int, start: int) -> Iterator[Stretch]:
-        """Yield the stretches of so many epochs, from number `start` on."""
-        return self.layout.stretches(epochs, start)
+from fastfc.dask.shards import Layout, Rounds
+from fastfc.data.blocks import MemoryBlocks
+from fastfc.data.examples import Examples
+from fastfc.data.loader import Loader
+from fastfc.engine.base import BaseNetwork
+from fastfc.predictor.predictor import Predictor
+from fastfc.training.backend import Result
+from fastfc.training.local import LocalSet
+from fastfc.training.loop import Run
+from fastfc.training.options import Recipe
 
 
 def threads(client: Client) -> list[str]:
@@ -60,71 +48,21 @@ def homes(client: Client, replicas: int) -> list[dict[str, Any]]:
     ]
 
 
-class ClusterRun(Run):
-    """A run whose windows are stretches of rounds."""
+class ClusterSet:
+    """Prepared rows in `parts` on the workers. A part without rows is None."""
 
-    def __init__(self, client: Client, model: Model, feed: Any, controls: Controls) -> None:
-        super().__init__(model, feed, controls)
-        self.client, self.shards, self.layout = client, feed, feed.layout
-        self.consensus = Consensus.at_rest(model.networks)
-        self.blank = self._send(replace(model, networks=[]))
-        # A checkpoint may come from a cluster of another size, with other stretches.
-        self.at.window = round(self.at.schedule * model.recipe.epochs * feed.per_epoch)
+    def __init__(self, client: Client, parts: list[Future], predictor: Predictor) -> None:
+        self.client, self.parts, self.predictor = client, parts, predictor
+        self.stages = self._send(replace(predictor, networks=[]))  # the rest travels only once
 
-    def _train(self, window: Any, span: tuple[float, float]) -> None:
-        layout, at, places = self.layout, self.at, homes(self.client, self.layout.replicas)
-        count = 1 if self.controls.threads == "auto" else self.controls.threads
-        state = self._send(replace(self.consensus, loss_sum=0.0, rows=0))
-        spans = pairwise(np.linspace(*span, len(window.rounds) + 1).tolist())
-        for (level, part), own_span in zip(window.rounds, spans, strict=True):
-            work = partial(averaging.train_replica, span=own_span, threads=count)
-            state = self._round(work, partial(layout.part, number=part), state, level, places)
-        self.consensus = reached = state.result()
-        self.model.networks = reached.networks()
-        at.loss_sum, at.loss_rows = at.loss_sum + reached.loss_sum, at.loss_rows + reached.rows
-        at.step += -(-reached.rows // self.model.recipe.batch_size)
-        at.epoch += window.ends_epoch
-        self._observe(lambda: None, window.ends_epoch, record=window.ends_epoch)
-        deadline = self.controls.deadline
-        self.stopped |= deadline is not None and time.perf_counter() >= deadline
-        if self.bar is not None:
-            self._show(span[1])
-
-    def _calibrate(self) -> bool:
-        state = self._send(Consensus.at_rest(self.model.networks))
-        places = homes(self.client, self.layout.replicas)
-        state = self._round(averaging.calibrate_replica, Rows._make, state, 0, places)
-        reached = state.result()
-        self.model.networks = reached.networks()
-        return reached.loss_sum > reached.rows / 2
-
-    def _evaluate(self, feed: Any) -> dict[str, float]:
-        if isinstance(feed, Feed):
-            return super()._evaluate(feed)
-        state = self._send(Consensus.at_rest(self.model.networks))
-        parts = feed.parts if isinstance(feed, Shards) else feed
-        tasks = self.client.map(_evaluate, parts, state=state, blank=self.blank, pure=False)
-        results = [result for result in self.client.gather(tasks) if result]
-        if not results:
-            raise ValueError("validation or monitor has no rows, or none with any weight")
-        scores, weights = zip(*results, strict=True)
-        return {
-            name: float(np.average([own[name] for own in scores], weights=weights))
-            for name in scores[0]
-        }
-
-    def _round(
-        self, work: Callable, choose: Callable, state: Future, level: int, places: list[dict]
-    ) -> Future:
-        """Let each replica work on some rows of its shard at this level, and average them."""
-        submit, depth = self.client.submit, self.layout.depth
-        common = work, choose, state, self.blank
-        replicas = [
-            submit(_replica, shard, *common, **place)
-            for shard, place in zip(self.shards.parts[level::depth], places, strict=True)
-        ]
-        replicas = narrow(replicas, partial(submit, averaging.average, pure=False))
-        return submit(averaging.agree, state, replicas, self.layout.momentum, pure=False)
+    def map(self, function: Callable[[Loader], Result]) -> list[Result]:
+        """Apply a function to each part, where it is, with the predictor as it is now."""
+        networks = self._send(self.predictor.networks)
+        apply = partial(_apply, function)
+        tasks = self.client.map(
+            apply, self.parts, stages=self.stages, networks=networks, pure=False
+        )
+        return [result for result in self.client.gather(tasks) if result is not None]
 
     def _send(self, value: Any) -> Future:
         """Send a value as a task, which survives the loss of a worker as scattered data cannot."""
@@ -132,24 +70,105 @@ class ClusterRun(Run):
             return self.client.submit(_receive, value, pure=False)
 
 
+class Shards(ClusterSet):
+    """The training rows, in the shards of a layout."""
+
+    def __init__(
+        self, client: Client, parts: list[Future], predictor: Predictor, layout: Layout
+    ) -> None:
+        super().__init__(client, parts, predictor)
+        self.layout, self.consensus = layout, Consensus.at_rest(predictor.networks)
+
+    @property
+    def per_epoch(self) -> int:
+        """The number of windows in an epoch."""
+        return self.layout.per_epoch
+
+    def windows(self, epochs: int, done: float) -> Iterator[Rounds]:
+        """Yield the windows of so many epochs, after those that are `done`."""
+        return self.layout.windows(epochs, round(done * self.per_epoch))
+
+    def open(
+        self, recipe: Recipe, window: Rounds, span: tuple[float, float], threads: Threads
+    ) -> AbstractContextManager[FinishedRounds]:
+        """Run the rounds of a window, and give the predictor their result."""
+        layout, submit = self.layout, partial(self.client.submit, pure=False)
+        places = homes(self.client, layout.replicas)
+        state = self._send(replace(self.consensus, loss_sum=0.0, rows=0))
+        spans = pairwise(np.linspace(*span, len(window.rounds) + 1).tolist())
+        for (level, part), own_span in zip(window.rounds, spans, strict=True):
+            choose = partial(layout.part, number=part)
+            work = partial(
+                _train_replica, choose, recipe, own_span, 1 if threads == "auto" else threads
+            )
+            replicas = [
+                submit(work, shard, self.stages, state, **place)
+                for shard, place in zip(self.parts[level :: layout.depth], places, strict=True)
+            ]
+            replicas = narrow(replicas, partial(submit, averaging.average))
+            state = submit(averaging.agree, state, replicas, layout.momentum)
+        self.consensus = reached = state.result()
+        self.predictor.networks[:] = reached.networks()
+        steps = -(-reached.rows // recipe.batch_size)
+        return nullcontext(FinishedRounds(reached.loss_sum, steps, reached.rows, stride=steps))
+
+
+@dataclass
+class FinishedRounds:
+    """The session of a window that the cluster has trained on in one go."""
+
+    loss_sum: float
+    steps: int
+    rows: int
+    stride: int
+    step: int = 0
+
+    def advance(self, steps: int) -> float:
+        """Return the share of the loss that so many steps had."""
+        self.step += steps
+        return self.loss_sum * steps / self.steps
+
+    def publish(self) -> None:
+        """Do nothing, since the predictor has the weights already."""
+
+
 def _receive(value: Any) -> Any:
     return value
 
 
-def _replica(
-    shard: Rows, work: Callable, choose: Callable, state: Consensus, blank: Model
+def _loader(
+    examples: Examples,
+    stages: Predictor,
+    networks: list[BaseNetwork],
+    batch_size: int = 1,
+    seed: int = 0,
+) -> Loader:
+    predictor = replace(stages, networks=networks)
+    return Loader(MemoryBlocks(examples), predictor, batch_size, seed, stages.target.mean_weight)
+
+
+def _apply(
+    function: Callable[[Loader], Result],
+    examples: Examples | None,
+    stages: Predictor,
+    networks: list[BaseNetwork],
+) -> Result | None:
+    return None if examples is None else function(_loader(examples, stages, networks))
+
+
+def _train_replica(
+    choose: Callable[[Examples], Examples],
+    recipe: Recipe,
+    span: tuple[float, float],
+    threads: Threads,
+    shard: Examples,
+    stages: Predictor,
+    start: Consensus,
 ) -> Replica:
-    return work(state, blank.feed_from(RowBlocks(choose(shard), blank.target.mean_weight)))
-
-
-def _evaluate(
-    rows: Rows | None, state: Consensus, blank: Model
-) -> tuple[dict[str, float], float] | None:
-    """Return the scores of some rows, and the weight that they have among all."""
-    if rows is None:
-        return None
-    feed = blank.feed_from(RowBlocks(rows))
-    weights = feed.weights(rows)
-    weight = float(feed.rows if weights is None else weights.sum())
-    model = replace(blank, networks=state.networks())
-    return (evaluate(model, feed, 1), weight) if weight else None
+    """Train for one pass over a part of a shard."""
+    networks = start.networks(ahead=True)
+    loader = _loader(choose(shard), stages, networks, recipe.batch_size, recipe.seed)
+    run = Run(LocalSet(loader), replace(recipe, epochs=1), threads=threads, span=span)
+    progress = run.train()
+    loss = progress.loss_sum / max(progress.loss_rows, 1)
+    return Replica([network.__getstate__() for network in networks], loader.rows, loss)

@@ -14,36 +14,37 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array
+from fastfc.api import train
 from fastfc.model import Model
 from fastfc.tables.containers import as_array, has_categories
-from fastfc.training import train
+from fastfc.training.options import Controls, Recipe
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BaseFastFC(BaseEstimator):
     """The options of `fastfc.train` that say how to learn, with `random_state` for its `seed`."""
 
-    hidden: Sequence[int] | int | str = "auto"
-    activation: str = "relu"
-    loss: str = "auto"
-    ensemble: int | str = "auto"
-    optimizer: str = "sgd"
-    momentum: float = 0.9
-    batch_size: int | str = 1
-    learning_rate: float | str = "auto"
-    schedule: str = "auto"
-    epochs: int | str = "auto"
-    l2: float | str = "auto"
-    clip: float | str | None = "auto"
-    dropout: float | str = "auto"
-    hidden_dropout: float = 0.0
-    validation: float | None = None
-    patience: int | None = None
-    callback: Callable[[Model], Any] | None = None
+    hidden: Sequence[int] | int | str = Recipe.hidden
+    activation: str = Recipe.activation
+    loss: str = Recipe.loss
+    ensemble: int | str = Recipe.ensemble
+    optimizer: str = Recipe.optimizer
+    momentum: float = Recipe.momentum
+    batch_size: int | str = Recipe.batch_size
+    learning_rate: float | str = Recipe.learning_rate
+    schedule: str = Recipe.schedule
+    epochs: int | str = Recipe.epochs
+    l2: float | str = Recipe.l2
+    clip: float | str | None = Recipe.clip
+    dropout: float | str = Recipe.dropout
+    hidden_dropout: float = Recipe.hidden_dropout
+    validation: Any = Controls.validation
+    patience: int | None = Recipe.patience
+    callback: Callable[[Model], Any] | None = Controls.callback
     progress: bool | str = False
-    time_limit: float | None = None
-    dtype: DTypeLike = "float64"
-    threads: int | str = "auto"
+    time_limit: float | None = Controls.time_limit
+    dtype: DTypeLike = Recipe.dtype
+    threads: int | str = Controls.threads
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -62,14 +63,14 @@ class BaseFastFC(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns in training."""
-        return len(self._model.encoding.kinds)
+        return len(self._model.predictor.reader.kinds)
 
     @property
     def feature_names_in_(self) -> Array:
         """The names of those columns, if they came in a frame."""
-        if self._model.encoding.names is None:
+        if self._model.predictor.reader.names is None:
             raise AttributeError("feature_names_in_ needs a frame in training")
-        return np.array(self.model_.encoding.names, dtype=object)
+        return np.array(self._model.predictor.reader.names, dtype=object)
 
     def predict(self, X: Any) -> Array:
         """Return a label or a value for each row, or a row of them if `y` had several columns."""
@@ -115,10 +116,10 @@ class FastFCClassifier(ClassifierMixin, BaseFastFC):
         model_: the `fastfc.Model`, with its `history`, `save` and `to_onnx`.
     """
 
-    output: str = "auto"
-    multiclass: str = "joint"
-    label_smoothing: float | str = "auto"
-    class_weight: Mapping[Any, float] | str | None = None
+    output: str = Recipe.output
+    multiclass: str = Recipe.multiclass
+    label_smoothing: float | str = Recipe.label_smoothing
+    class_weight: Mapping[Any, float] | str | None = Controls.class_weight
 
     @property
     def classes_(self) -> Any:
@@ -156,7 +157,7 @@ class FastFCRegressor(RegressorMixin, BaseFastFC):
         model_: the `fastfc.Model`, with its `history`, `save` and `to_onnx`.
     """
 
-    quantile: float = 0.5
+    quantile: float = Recipe.quantile
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

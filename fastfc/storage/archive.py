@@ -16,7 +16,7 @@ import numpy as np
 
 from fastfc.storage.schema import Joined
 
-FORMAT, VERSION = "fastfc", 1
+FORMAT, VERSION = "fastfc", 2
 DESCRIPTION = "description.json"
 MAX_FILE_BYTES = 64 << 30
 MAX_DESCRIPTION_BYTES = 1 << 30
@@ -177,7 +177,7 @@ def _parse(text: bytes) -> tuple[int, dict[str, Any]]:
         raise ValueError(f"its version is {version!r:.40}, not a whole number from 1")
     if version > VERSION:
         raise ValueError(
-            f"it has format version {version}, from a newer fastfc. This one reads version "
-            f"{VERSION}: upgrade it"
+            f"it has format version {version}, from a newer fastfc. This one reads up to "
+            f"version {VERSION}: upgrade it"
         )
     return version, description

@@ -11,10 +11,11 @@ from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], commit: bool = True) -> Iterator[BinaryIO]:
     """Yield a new file, which takes the place of `path` once all of it is on the disk.
 
     As with `open(path, "wb")`, a link is followed, and the file keeps its permissions.
+    Without `commit`, the new file is thrown away.
     """
     path = os.fsdecode(path)
     earlier, target = _earlier_file(path), os.path.realpath(path)
@@ -28,7 +29,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, target)
+        if commit:
+            os.replace(temporary, target)
+        else:
+            os.unlink(temporary)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(temporary)

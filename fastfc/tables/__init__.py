@@ -1,7 +1,6 @@
-"""Users' columns and targets to contiguous arrays, and back.
+"""The "read" stage: users' columns and targets to prepared rows.
 
-Inputs pass through four stages: `read_table` makes one matrix of whatever the user
-holds, `summarize` reduces any part of it to a summary that merges with the others,
-`learn_encoding` turns the merged summary into an `Encoding`, and that encodes rows.
-Targets take the same path in `targets`.
+`read_table` splits whatever the user holds into columns of cells. `survey` reduces any part of a
+table to a record that merges with those of the other parts, and `fit_reader` settles from it how
+each column is read ever after. Targets take the same path in `targets`.
 """

@@ -1,18 +1,18 @@
-"""Frames, arrays, lists and sparse matrices, to one matrix with a description."""
+"""Frames, arrays, lists and sparse matrices, to columns of cells or one matrix of numbers."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastfc._matrices import is_sparse
-from fastfc._typing import Matrix
-from fastfc._validation import canonical_csr
-from fastfc.tables.columns import read_column
+from fastfc._typing import Array, Matrix
+from fastfc._validation import CHUNK, canonical_csr
+from fastfc.tables.cells import Cells
 from fastfc.tables.containers import (
     as_array,
     frame_numbers,
@@ -22,28 +22,56 @@ from fastfc.tables.containers import (
     series_values,
 )
 
-_SCAN_CELLS = 1 << 20
-
 
 @dataclass
 class Table:
-    """Rows of raw values. A numeric array, memory-mapped or not, is held without a copy.
+    """Rows of raw values, which have `names` if they came from a frame.
 
-    `kinds` has each column's kind (see `Column`), and `levels` the texts that the codes
-    of each category column stand for. Only frames have `names`.
+    Plain numbers, dense or sparse, are held as a `matrix` and are not copied. Anything else is
+    held as `columns`.
     """
 
-    values: Matrix
-    kinds: list[str]
-    names: list[str] | None = None
-    levels: dict[int, list[str]] = field(default_factory=dict)
+    names: list[str] | None
+    matrix: Matrix | None = None
+    columns: list[Cells] | None = None
 
     def __len__(self) -> int:
-        return int(self.values.shape[0])
+        return len(self.columns[0].raw) if self.columns else int(self.matrix.shape[0])  # type: ignore[union-attr]
 
-    def take(self, rows: np.ndarray | slice) -> Table:
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.columns) if self.columns else int(self.matrix.shape[1])  # type: ignore[union-attr]
+
+    @property
+    def sparse(self) -> bool:
+        """Whether the rows are a sparse matrix."""
+        return is_sparse(self.matrix)
+
+    def take(self, rows: Array | slice) -> Table:
         """Return the table of some rows."""
-        return replace(self, values=self.values[rows])
+        if self.columns:
+            return Table(self.names, columns=[cells.take(rows) for cells in self.columns])
+        return Table(self.names, self.matrix[rows])  # type: ignore[index]
+
+    def digest(self) -> bytes:
+        """Return a hash of the names and of every value."""
+        import xxhash
+
+        parts = [self.matrix]
+        if self.columns:
+            parts = [cells.read().values for cells in self.columns]
+        elif self.sparse:
+            parts = [getattr(self.matrix, name) for name in ("data", "indices", "indptr")]
+        levels = [cells.read().levels for cells in self.columns or ()]
+        state = xxhash.xxh3_128(ascii((self.names, levels)).encode())
+        for part in parts:
+            state.update(np.ascontiguousarray(part).data)
+        return state.digest()
+
+    def cells(self, argument: str = "X") -> list[Cells]:
+        """Return the columns of a dense table."""
+        return self.columns or _split(self.matrix, self.names, argument)  # type: ignore[arg-type]
 
 
 def column_label(names: list[str] | None, column: int, argument: str = "X") -> str:
@@ -51,77 +79,46 @@ def column_label(names: list[str] | None, column: int, argument: str = "X") -> s
     return f"{argument} column {names[column] if names else int(column)!r}"
 
 
-def read_table(
-    X: Any, kinds: list[str] | None = None, names: list[str] | None = None, argument: str = "X"
+def read_table(X: Any, argument: str = "X", categorical: Collection[str | int] = ()) -> Table:
+    """Read `X` for training. The columns named or numbered in `categorical` are categories."""
+    table = split_table(X, argument)
+    for key in categorical:
+        table = Table(table.names, columns=table.cells(argument))
+        position = (table.names or []).index(key) if isinstance(key, str) else key
+        table.cells()[position].declared = True
+    if table.columns:
+        for cells in table.columns:
+            cells.read()
+    return table
+
+
+def split_table(
+    X: Any, argument: str, names: list[str] | None = None, width: int | None = None
 ) -> Table:
-    """Read `X`. Given the `kinds` and `names` of training, read those columns as those kinds."""
+    """Split `X` into columns. Given the `names` and `width` of training, take those columns."""
     if is_sparse(X):
-        table = _read_sparse(X, kinds, argument)
+        if X.ndim != 2 or X.dtype.kind not in "biuf":
+            raise TypeError(f"a sparse {argument} must be a two-dimensional matrix of real numbers")
+        check_width(X.shape[1], width, argument)
+        table = Table(None, canonical_csr(argument, X, X.dtype))
     elif (frame := named_columns(X, argument)) is not None:
-        table = _read_frame(frame, kinds, names, argument)
+        table = _read_frame(frame, names, width, argument)
     else:
-        kinds = kinds or (["category"] if has_categories(X) else None)
-        table = _read_array(as_array(X, argument), kinds, names, argument)
-    _refuse_infinity(table, argument)
+        table = _read_array(as_array(X, argument), names, width, argument, has_categories(X))
+    if table.matrix is not None:
+        refuse_infinity(table.matrix, table.names, argument)
     return table
 
 
-def _check_width(width: int, kinds: list[str] | None, argument: str) -> None:
-    if width == 0:
+def check_width(found: int, width: int | None, argument: str) -> None:
+    """Raise unless there are columns, and as many as in training."""
+    if found == 0:
         raise ValueError(f"{argument} has no columns")
-    if kinds is not None and width != len(kinds):
-        raise ValueError(f"{argument} has {width} columns, but training had {len(kinds)}")
+    if width is not None and found != width:
+        raise ValueError(f"{argument} has {found} columns, but training had {width}")
 
 
-def _only_numbers(kinds: list[str] | None) -> bool:
-    return kinds is None or kinds.count("number") == len(kinds)
-
-
-def _read_sparse(X: Any, kinds: list[str] | None, argument: str) -> Table:
-    if X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise TypeError(f"a sparse {argument} must be a two-dimensional matrix of real numbers")
-    _check_width(X.shape[1], kinds, argument)
-    if not _only_numbers(kinds):
-        raise TypeError(f"{argument} is sparse, but training had columns of categories or dates")
-    return Table(canonical_csr(argument, X, X.dtype), kinds or ["number"] * X.shape[1])
-
-
-def _read_array(
-    array: np.ndarray, kinds: list[str] | None, names: list[str] | None, argument: str
-) -> Table:
-    if array.ndim == 1 and kinds is not None and len(kinds) > 1:
-        raise ValueError(
-            f"{argument} is flat, but training had {len(kinds)} columns; pass one row as [row]"
-        )
-    if array.ndim > 2:
-        raise ValueError(
-            f"{argument} has shape {array.shape}; make it rows by columns with "
-            f"{argument}.reshape(len({argument}), -1)"
-        )
-    array = array[:, None] if array.ndim == 1 else array
-    _check_width(array.shape[1], kinds, argument)
-    if array.dtype.kind in "biuf" and _only_numbers(kinds):
-        return Table(array, kinds or ["number"] * array.shape[1], names)
-    return _read_columns(list(array.T), kinds or [None] * array.shape[1], names, argument)
-
-
-def _read_columns(
-    raws: list[np.ndarray], kinds: list[Any], names: list[str] | None, argument: str
-) -> Table:
-    table = Table(np.empty((len(raws[0]), len(raws)), order="F"), [], names)
-    for j, (raw, kind) in enumerate(zip(raws, kinds, strict=True)):
-        label = column_label(names, j, argument)
-        if raw.shape != (len(table),):
-            raise ValueError(f"{label} has shape {raw.shape}, where {(len(table),)} is expected")
-        column = read_column(label, raw, kind)
-        table.values[:, j] = column.values
-        table.kinds.append(column.kind)
-        if column.kind == "category":
-            table.levels[j] = column.levels
-    return table
-
-
-def _match_names(own: list[str], names: list[str] | None, argument: str) -> list[int]:
+def match_names(own: list[str], names: list[str] | None, argument: str) -> list[int]:
     """Find the columns of training among `own`; any others are left out."""
     position = {name: j for j, name in enumerate(own)}
     if len(position) < len(own):
@@ -132,46 +129,59 @@ def _match_names(own: list[str], names: list[str] | None, argument: str) -> list
     return [position[name] for name in names or own]
 
 
-def _read_frame(
-    frame: Any, kinds: list[str] | None, names: list[str] | None, argument: str
+def _split(array: Array, names: list[str] | None, argument: str) -> list[Cells]:
+    return [Cells(column_label(names, j, argument), raw) for j, raw in enumerate(array.T)]
+
+
+def _read_array(
+    array: Array, names: list[str] | None, width: int | None, argument: str, declared: bool = False
 ) -> Table:
+    if array.ndim == 1 and width is not None and width > 1:
+        raise ValueError(
+            f"{argument} is flat, but training had {width} columns; pass one row as [row]"
+        )
+    if array.ndim > 2:
+        raise ValueError(
+            f"{argument} has shape {array.shape}; make it rows by columns with "
+            f"{argument}.reshape(len({argument}), -1)"
+        )
+    array = array[:, None] if array.ndim == 1 else array
+    check_width(array.shape[1], width, argument)
+    if array.dtype.kind in "biuf" and not declared:
+        return Table(names, array)
+    columns = _split(array, names, argument)
+    columns[0].declared = declared
+    return Table(names, columns=columns)
+
+
+def _read_frame(frame: Any, names: list[str] | None, width: int | None, argument: str) -> Table:
     """Read what `named_columns` returns."""
     schema = frame if isinstance(frame, Mapping) else frame.schema
     keys = list(schema)
     own = [str(key) for key in keys]
-    chosen = _match_names(own, names, argument)
-    _check_width(len(chosen), kinds, argument)
+    chosen = match_names(own, names, argument)
+    check_width(len(chosen), width, argument)
     keys, names = [keys[j] for j in chosen], [own[j] for j in chosen]
+    labels = [column_label(names, j, argument) for j in range(len(keys))]
     if isinstance(frame, Mapping):
-        raws = [
-            as_array(frame[key], column_label(names, j, argument)) for j, key in enumerate(keys)
-        ]
-        categorical = (has_categories(frame[key]) for key in keys)
+        raws = [as_array(frame[key], label) for key, label in zip(keys, labels, strict=True)]
+        declared = [has_categories(frame[key]) for key in keys]
+    elif all(schema[key].is_float() or schema[key].is_integer() for key in keys):
+        whole = chosen == list(range(len(own)))
+        numbers = frame_numbers(frame if whole else frame[:, chosen])
+        return _read_array(numbers, names, width, argument)
     else:
-        plain = [
-            j
-            for j, key in enumerate(keys)
-            if (schema[key].is_float() or schema[key].is_integer())
-            and (kinds is None or kinds[j] == "number")
-        ]
-        places = [chosen[j] for j in plain]
-        whole = places == list(range(len(own)))
-        numbers = frame_numbers(frame if whole else frame[:, places]) if plain else np.empty((0, 0))
-        if len(plain) == len(keys):
-            return _read_array(numbers, kinds, names, argument)
-        read = dict(zip(plain, numbers.T, strict=True))
-        raws = [
-            read[j] if j in read else series_values(frame.get_column(key), schema[key])
-            for j, key in enumerate(keys)
-        ]
-        categorical = (is_categorical(schema[key]) for key in keys)
-    wanted: list[Any] = kinds or ["category" if declared else None for declared in categorical]
-    return _read_columns(raws, wanted, names, argument)
+        raws = [series_values(frame.get_column(key), schema[key]) for key in keys]
+        declared = [is_categorical(schema[key]) for key in keys]
+    for label, raw in zip(labels, raws, strict=True):
+        if raw.shape != (len(raws[0]),):
+            raise ValueError(f"{label} has shape {raw.shape}, where {(len(raws[0]),)} is expected")
+    return Table(names, columns=list(map(Cells, labels, raws, declared)))
 
 
-def _refuse_infinity(table: Table, argument: str) -> None:
-    values = table.values
-    if values.dtype.kind != "f":
+def refuse_infinity(values: Matrix, names: list[Any] | None, argument: str) -> None:
+    """Raise if a matrix has an infinite value, naming its column and its row."""
+    if values.dtype.kind != "f" or not values.shape[1]:
         return
     if is_sparse(values):
         found = np.flatnonzero(np.isinf(values.data))
@@ -180,10 +190,10 @@ def _refuse_infinity(table: Table, argument: str) -> None:
             label = column_label(None, values.indices[found[0]], argument)
             raise ValueError(f"{label} is infinite in row {row}")
         return
-    step = _SCAN_CELLS // values.shape[1] + 1
+    step = CHUNK // values.shape[1] + 1
     for start in range(0, len(values), step):
         infinite = np.isinf(values[start : start + step])
         if np.count_nonzero(infinite):
             row, column = np.argwhere(infinite)[0]
-            label = column_label(table.names, column, argument)
+            label = column_label(names, column, argument)
             raise ValueError(f"{label} is infinite in row {start + row}")

@@ -22,7 +22,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from file_samples import bands, pack, table, trained, unpack
+from file_samples import bands, pack, stopped, table, trained, unpack
+from version_1_rows import training_rows
 
 import fastfc
 
@@ -45,8 +46,7 @@ def originals(folder):
     labels = [1.5, "a", b"b", ("c", np.int8(2)), pd.Timestamp(0), pd.Interval(0, 1)]
     y = np.fromiter(labels, object)[bands(signal, len(labels))]
     options = {"hidden": 2, "epochs": 130, "validation": 0.2, "patience": 999, "ensemble": 1}
-    fastfc.train(X, y, checkpoint=folder / "file", checkpoint_every=0, dtype="float32", **options)
-    cases.append((fastfc.load(folder / "file"), X, y))
+    cases.append((stopped(X, y, 120, checkpoint=folder / "run", dtype="float32", **options), X, y))
     X = scipy.sparse.random_array((30, 6), density=0.5, rng=0).tocsr()
     Y = X.toarray()[:, :2]
     cases.append((fastfc.train(X, Y, hidden=()), X, Y))
@@ -54,6 +54,8 @@ def originals(folder):
     for model, X, y in cases:
         model.save(folder / "file")
         yield (folder / "file").read_bytes(), X, y
+    X, y = training_rows()
+    yield (Path(__file__).with_name("version_1") / "checkpoint.fastfc").read_bytes(), X, y
 
 
 def mutate_bytes(data, chance):
@@ -150,8 +152,8 @@ def use(model, X, y):
         if not isinstance(model, fastfc.Model):
             model.fit(X, y, optimizer="adam")
             return "loaded"
-        fastfc.io.export.export(model)
-        if model.position is not None and model.recipe.epochs < 1000:
+        fastfc.export.onnx.serialize(model.predictor)
+        if model.state.progress is not None and model.recipe.epochs < 1000:
             fastfc.train(X, y, resume=model, validation=model.recipe.holdout or None)
         model.partial_fit(X, y)
     except (ValueError, TypeError) as error:
@@ -178,7 +180,10 @@ def try_model(path, case, chance):
         return mutate.__name__, "refused"
     if mutate is mutate_bytes:  # the damage must have missed everything that matters
         model.save(path)
-        assert path.read_bytes() == data
+        saved = path.read_bytes()
+        path.write_bytes(data)
+        fastfc.load(path).save(path)  # an earlier version is saved as the present one
+        assert saved == path.read_bytes()
         return mutate.__name__, "loaded"
     return mutate.__name__, use(model, X, y)
 
@@ -206,7 +211,7 @@ def cap_address_space():
 
 
 def main(count):
-    import fastfc.io.export  # noqa: F401
+    import fastfc.export.onnx  # noqa: F401
 
     warnings.simplefilter("ignore")
     outcomes = Counter()

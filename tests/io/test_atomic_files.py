@@ -21,7 +21,9 @@ NETWORK = fastfc.Network((100, 100))
 
 @pytest.fixture(params=["save", "to_onnx"])
 def write(request):
-    return lambda path: getattr(fastfc.io, request.param)(NETWORK, path)
+    return lambda path: (
+        NETWORK.save(path) if request.param == "save" else fastfc.io.to_onnx(NETWORK, path)
+    )
 
 
 @pytest.fixture

@@ -74,8 +74,8 @@ def test_no_pickle_is_ever_read(refuse, good, tmp_path):
 
 
 def test_a_newer_file_says_so_whatever_else_has_changed(refuse):
-    newer = pack({"format": "fastfc", "version": 2, "layout": "new"}, {"float64": b"new"})
-    refuse(newer, "version 2, from a newer fastfc")
+    newer = pack({"format": "fastfc", "version": 3, "layout": "new"}, {"float64": b"new"})
+    refuse(newer, "version 3, from a newer fastfc")
 
 
 def test_a_file_that_is_cut_short_or_has_a_flipped_bit(refuse, good):
@@ -98,7 +98,7 @@ def test_lying_sizes_allocate_nothing(refuse, good):
 def test_one_array_cannot_be_used_over_and_over(refuse, good):
     description, pools = unpack(good)
     whole = {"pool": "float64", "start": 0, "shape": [len(pools["float64"])]}
-    description["model"]["history"] = {str(i): whole for i in range(5000)}
+    description["model"]["training"]["history"] = {str(i): whole for i in range(5000)}
     refuse(pack(description, pools), "does not hold the array")
 
 
@@ -141,19 +141,19 @@ def test_a_path_that_is_no_file_gets_the_usual_error(tmp_path):
         ("networks.0.engine", "os.system", "engine must be one of"),
         ("networks.0.random.state", {"state": 0, "inc": 0}, "not a state of the PCG64"),
         ("networks", [], "0 networks"),
-        ("encoding.kinds.1", "category", "distinct levels for each column"),
-        ("encoding.kinds.2", "number", "has no date column"),
-        ("encoding.levels.0", ["a"], "do not fit together"),
-        ("encoding.names.0", "size", "name each column once"),
-        ("encoding.sparse", True, "more than numbers"),
-        ("encoding.limit", "far", "model.encoding.limit cannot be 'far'"),
+        ("reader.columns.1.kind", "colour", "kind must be one of"),
+        ("reader.columns.0.levels", ["a"], "do not fit together"),
+        ("reader.names.0", "size", "name each column once"),
+        ("reader.sparse", True, "more than numbers"),
+        ("encoding.squared_norm", "far", "model.encoding.squared_norm cannot be 'far'"),
         ("encoding.surprise", 1, "model.encoding has the unknown key 'surprise'"),
-        ("target", {}, "model.target lacks the key"),
-        ("target.classes", None, "a distinct label for each output"),
-        ("target.classes.dtype", "<U499999999", "labels cannot be read"),
-        ("target.classes", {"dtype": "O", "values": [["eval", "1"]]}, "labels cannot be read"),
-        ("recipe.epochs", "auto", "still 'auto'"),
-        ("recipe.multiclass", "joint", "8 networks"),
+        ("combiner.multiclass", "joint", "8 networks"),
+        ("decoder.target", {}, "model.decoder.target lacks the key"),
+        ("decoder.target.classes", None, "a distinct label for each output"),
+        ("decoder.target.classes.dtype", "<U499999999", "labels cannot be read"),
+        ("decoder.target.classes", {"dtype": "O", "values": [["eval", "1"]]}, "cannot be read"),
+        ("training.recipe.epochs", "auto", "still 'auto'"),
+        ("training.recipe.multiclass", "joint", "not that of these members"),
     ],
 )
 def test_an_edited_description_is_refused_with_its_fault(refuse, good, place, value, message):
@@ -164,10 +164,10 @@ def test_an_edited_description_is_refused_with_its_fault(refuse, good, place, va
 
 
 @pytest.mark.parametrize("column", [-1, 10**9])
-@pytest.mark.parametrize("name", ["bin_column", "flag_column", "phase_column"])
+@pytest.mark.parametrize("name", ["bins", "flags"])
 def test_no_index_can_lead_the_encoder_astray(refuse, good, name, column):
     description, pools = unpack(good)
-    reference = description["model"]["encoding"][name]
+    reference = description["model"]["encoding"][name]["column"]
     assert reference["shape"] != [0]
     pools["int64"][reference["start"]] = column
     refuse(pack(description, pools), "encoding")
@@ -175,7 +175,7 @@ def test_no_index_can_lead_the_encoder_astray(refuse, good, name, column):
 
 def test_each_mutation_loads_whole_or_gets_a_clear_error():
     command = [sys.executable, Path(__file__).with_name("mutations.py"), str(MUTATIONS)]
-    paths = [str(Path(fastfc.__file__).parents[1]), *sys.path]
+    paths = [str(Path(fastfc.__file__).parents[1]), str(Path(__file__).parents[1]), *sys.path]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     printed = subprocess.check_output(command, env=environment, text=True)
     print(printed)

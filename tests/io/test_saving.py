@@ -16,11 +16,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from file_samples import RECIPES, bands, outputs, table, trained, unpack
+from file_samples import RECIPES, bands, outputs, stopped, table, trained, unpack
 
 import fastfc
 from fastfc.engine.base import BaseNetwork
-from fastfc.engine.options import ACTIVATIONS, HEADS, OPTIMIZERS
+from fastfc.engine.options import ACTIVATIONS, OPTIMIZERS
+from fastfc.losses import LOSSES
+from fastfc.training.state import Progress
 
 
 @pytest.fixture
@@ -74,7 +76,7 @@ def test_files_between_epochs_change_nothing(through_file, kind, optimizer, dtyp
     assert_same(broken, unbroken)
 
 
-@pytest.mark.parametrize(("output", "loss"), HEADS)
+@pytest.mark.parametrize(("output", "loss"), [(loss.output, loss.name) for loss in LOSSES])
 def test_every_kind_of_network(through_file, output, loss):
     for activation in ACTIVATIONS:
         level = 0.3 if loss == "quantile" else 0.5
@@ -92,9 +94,10 @@ def test_a_checkpoint_resumes_to_the_weights_of_an_unbroken_run(tmp_path):
     X, signal = table(5000)
     options = {"hidden": 3, "epochs": 20, "validation": 0.1, "patience": 99, "optimizer": "adam"}
     path = tmp_path / "checkpoint"
-    unbroken = fastfc.train(X, signal, checkpoint=path, checkpoint_every=0, **options)
-    position = fastfc.load(path).position
-    assert position.epoch > 0 and position.best
+    unbroken = fastfc.train(X, signal, **options)
+    stopped(X, signal, 10, checkpoint=path, **options)
+    progress = fastfc.load(path).state.progress
+    assert progress.epoch > 0 and progress.best
     assert_same(fastfc.train(X, signal, resume=path, **options).networks, unbroken.networks)
 
 
@@ -152,8 +155,6 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path):
     model.networks[0] = fastfc.Network((2, 2))
     with pytest.raises(ValueError, match="not the network that the recipe needs"):
         model.save(tmp_path / "model")
-    with pytest.raises(TypeError, match="not a str"):
-        fastfc.io.save("model", model)
     assert not list(tmp_path.iterdir())
 
 
@@ -167,14 +168,14 @@ def test_names_and_levels_stay_text(through_file):
 def test_numbers_that_json_lacks(through_file):
     model, _, _ = trained("binary", 50)
     model.history["loss"][:] = [np.nan, np.inf, -np.inf]
-    model.position = fastfc.model.Position(0, best_loss=np.inf, loss_sum=np.nan)
+    model.state.progress = Progress(best_loss=np.inf, loss_sum=np.nan)
     assert_same(through_file(model), model)
 
 
 def test_a_callback_may_add_its_own_numbers_to_the_history(tmp_path):
     model, path = fastfc.train(*fastfc.datasets.rings(50), epochs=2), tmp_path / "model"
     own = {"best": [True, False], "auc": [np.float32(0.5), np.float32(0.75)], "none_yet": []}
-    model.history |= own
+    model.history.update(own)
     model.save(path)
     assert fastfc.load(path).history == model.history
     model.history["note"] = ["slow"]

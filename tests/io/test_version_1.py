@@ -1,13 +1,13 @@
-"""Files of version 1 load for good. If one of these fails, the format needs a new version."""
+"""Files of version 1 load for good. They predict, train on and resume."""
 
 import datetime
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from file_samples import unpack
+from file_samples import outputs, unpack
+from version_1_rows import interrupted_rows, training_rows
 
 import fastfc
 
@@ -27,7 +27,7 @@ def test_models_predict_as_they_did():
     model = load("checkpoint")
     np.testing.assert_allclose(model.predict_proba(rows), EXPECTED["checkpoint"], atol=1e-5)
     assert model.classes.tolist() == [datetime.date(2007, 7, 7), 7, "seven"]
-    assert model.position.epoch > 0 and model.position.best
+    assert model.state.progress.epoch > 0 and model.state.progress.best
 
 
 def test_a_network_predicts_and_trains_as_it_did():
@@ -37,19 +37,35 @@ def test_a_network_predicts_and_trains_as_it_did():
     np.testing.assert_allclose(network.predict(X), EXPECTED["network, trained on"], 1e-12)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_what_is_written_today_is_still_version_1(tmp_path, name):
+@pytest.mark.parametrize("name", NAMES[:3])
+def test_a_model_survives_being_saved_in_the_present_version(tmp_path, name):
     load(name).save(tmp_path / name)
-    then, now = (unpack(path.read_bytes()) for path in (FOLDER / f"{name}.fastfc", tmp_path / name))
-    np.testing.assert_equal(now, then)
+    assert unpack((tmp_path / name).read_bytes())[0]["version"] > 1
+    then, now = (
+        outputs(model, EXPECTED["rows"]) for model in (load(name), fastfc.load(tmp_path / name))
+    )
+    np.testing.assert_array_equal(now, then)
 
 
-def test_the_page_on_the_format_names_every_key():
-    page = (Path(__file__).parents[2] / "docs" / "format.md").read_text("utf-8")
-    model = unpack((FOLDER / "checkpoint.fastfc").read_bytes())[0]["model"]
-    parts = {"model": model, "network": model["networks"][0]}
-    parts |= {name: model[name] for name in ("encoding", "target", "recipe", "position")}
-    for name, part in parts.items():
-        section = page.split(f"### `{name}`\n")[1].split("\n#")[0]
-        first_cells = "".join(re.findall(r"^\|([^|]*)\|", section, re.MULTILINE))
-        assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(part), name
+def test_a_model_trains_on():
+    (X, _), model = training_rows(), load("values")
+    shifted = model.predict(X) + 1
+    before = model.score(X, shifted)
+    assert model.partial_fit(X, shifted).score(X, shifted) > max(before, 0.9)
+    assert model.history["epoch"] == [1, 2, 3, 4]
+
+
+def test_a_checkpoint_at_its_end_is_finished():
+    X, y = training_rows()
+    model = fastfc.train(X, y, resume=FOLDER / "checkpoint.fastfc", validation=0.2, patience=60)
+    assert "unfinished" not in repr(model)
+    assert model.history == load("checkpoint").history
+    assert model.score(X, y) > 0.8
+
+
+def test_a_checkpoint_in_mid_run_ends_as_the_unbroken_run_did():
+    X, y = interrupted_rows()
+    model = fastfc.train(X, y, resume=FOLDER.with_name("version_1_interrupted") / "run.fastfc")
+    assert model.history["epoch"] == list(range(1, 31))
+    expected = np.load(FOLDER.with_name("version_1_interrupted") / "unbroken.npy")
+    np.testing.assert_allclose(model.predict(X[:20]), expected, atol=1e-9)

@@ -156,7 +156,7 @@ def test_every_kind_of_column_and_its_gaps_are_learnt(values, dtype):
 def test_all_kinds_of_missing_are_alike_and_a_list_keeps_its_numbers():
     rows = [[x, "ab"[label]] for x, label in zip(X[:, 0], Y, strict=True)] + [[None, None]] * 9
     model = quick(rows, [*Y, *[2] * 9])
-    assert model.encoding.kinds == ["number", "category"]
+    assert model.predictor.reader.kinds == ["number", "category"]
     gaps = model.predict_proba([[gap, gap] for gap in (None, np.nan, pd.NA, pd.NaT)])
     np.testing.assert_array_equal(gaps, gaps[[0] * 4])
 
@@ -210,10 +210,10 @@ def test_dates_show_their_day_of_the_week():
 
 def test_what_training_never_saw_adds_no_noise():
     frame = pd.DataFrame({"x": X[:, 0], "flat": 14.62, "gap": np.nan, "c": np.where(Y, "a", "b")})
-    encoding = quick(frame, Y).encoding
+    predictor = quick(frame, Y).predictor
     row = pd.DataFrame({"x": [np.nan], "flat": [-1e9], "gap": [3.0], "c": ["new"]})
-    typical = row.assign(x=encoding.fill[0], flat=14.62, gap=np.nan, c=None)
-    inputs = [encoding.encode(encoding.read(table), float)[0] for table in (row, typical)]
+    typical = row.assign(x=predictor.encoding.scaling.center[0], flat=14.62, gap=np.nan, c=None)
+    inputs = [predictor.encode(predictor.reader.read(table))[0] for table in (row, typical)]
     np.testing.assert_array_equal(*inputs)
     assert not inputs[0][[1, 2, -2, -1]].any()
 
@@ -251,7 +251,7 @@ def test_real_categories_get_no_warning(levels):
 def test_a_typeset_minus_sign_is_read():
     text = [f"\N{MINUS SIGN}{value}" for value in X[:, 0]]
     with pytest.warns(UserWarning, match="read as numbers"):
-        np.testing.assert_array_equal(quick(text, Y).encoding.read(text), -X[:, :1])
+        np.testing.assert_array_equal(quick(text, Y).predictor.reader.read(text), -X[:, :1])
 
 
 def test_repr_names_the_columns_that_give_no_input():
@@ -287,7 +287,7 @@ def test_a_different_text_in_each_row_takes_bounded_memory():
 def test_a_telling_column_of_any_size_is_used(size, offset, dtype, hidden):
     table = np.column_stack([np.full(300, 14.62), offset + size * X[:, 0]])
     model = quick(table, X[:, 0] > 99, hidden=hidden, dtype=dtype)
-    assert model.encoding.scale[0] == 0
+    assert model.encoding.scaling.scale[0] == 0
     assert model.score(table, X[:, 0] > 99) > 0.95
 
 
@@ -300,15 +300,15 @@ def test_one_value_in_the_wrong_unit_leaves_its_column_useful(hidden):
     assert abs(predicted) < 1000 if hidden else predicted == pytest.approx(1e8, rel=0.1)
 
 
-def test_a_column_of_nearly_one_value_is_used():
+def test_a_column_of_nearly_one_value_is_used(random):
     y = np.arange(4000) % 400 == 0
-    table = np.column_stack([5.0 * y, RANDOM.normal(size=4000)])
+    table = np.column_stack([5.0 * y, random.normal(size=4000)])
     assert quick(table, y, class_weight="balanced").score(table, y) == 1
 
 
 @pytest.mark.parametrize("hidden", [(), (16,)])
-def test_sparse_rows_in_any_form(hidden):
-    dense = X * (RANDOM.random(X.shape) < 0.5)
+def test_sparse_rows_in_any_form(hidden, random):
+    dense = X * (random.random(X.shape) < 0.5)
     y, clean = dense[:, 0] > dense[:, 1], scipy.sparse.csr_array(dense)
     columns = np.tile([3, 2, 1, 0, 0], 300).astype(np.int64)
     halves = (dense[:, [3, 2, 1, 0, 0]] * [1, 1, 1, 0.5, 0.5]).ravel()

@@ -96,8 +96,8 @@ def test_too_many_classes_are_refused():
         quick(np.arange(1400) % 700, multiclass="one_vs_one")
 
 
-def test_merged_moments_are_those_of_the_whole():
-    y, weights = 1e200 * RANDOM.normal(3, 2, (90, 2)), RANDOM.random(90)
+def test_merged_moments_are_those_of_the_whole(random):
+    y, weights = 1e200 * random.normal(3, 2, (90, 2)), random.random(90)
     first, second = (summarize_targets(y[s], weights[s], "auto", False) for s in np.s_[:20, 20:])
     merged, mean = first.merge(second), np.average(y, axis=0, weights=weights)
     variance = np.average(((y - mean) / 1e200) ** 2, axis=0, weights=weights)
