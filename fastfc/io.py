@@ -12,7 +12,7 @@ from fastfc.model import Model, from_plain
 from fastfc.predictor.predictor import Predictor
 from fastfc.predictor.saving import NETWORK
 
-__all__ = ["load", "to_onnx"]
+__all__ = ["load", "to_c", "to_onnx"]
 
 
 def load(path: Path) -> Any:
@@ -38,6 +38,13 @@ def to_onnx(model: Model | BaseNetwork, path: Path) -> None:
     from fastfc.export import onnx
 
     storage.write_bytes(path, onnx.serialize(_exported(model)))
+
+
+def to_c(model: Model | BaseNetwork, path: Path, name: str = "model") -> None:
+    """Write a `Model` or a `Network` as one C99 file, with the function `NAME_predict`."""
+    from fastfc.export import c
+
+    storage.write_bytes(path, c.source(_exported(model), name).encode())
 
 
 def _exported(model: Any) -> Predictor | BaseNetwork:

@@ -130,6 +130,12 @@ class Model:
 
         storage.write_bytes(path, onnx.serialize(self.predictor))
 
+    def to_c(self, path: Path, name: str = "model") -> None:
+        """Write the whole model as one C99 file, with the function `NAME_predict`."""
+        from fastfc.export import c
+
+        storage.write_bytes(path, c.source(self.predictor, name).encode())
+
     def __repr__(self) -> str:
         return describe(self.predictor, self.state)
 

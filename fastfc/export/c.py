@@ -13,7 +13,7 @@ from .lowering import Exportable, lower, parameter_total
 from .program import Program
 from .tracing import Node
 
-MAX_CONSTANTS = 5_000_000  # compilers need about a gigabyte for these
+MAX_CONSTANTS = 5_000_000  # a compiler needs about 2 GB of memory for so many
 MAX_STACK = 1_000_000  # bytes; a thread on Windows has 1 MiB
 
 _PURPOSES = {
@@ -162,7 +162,7 @@ def _functions(program: Program, file: File) -> tuple[list[str], int]:
             f"{'const ' * (node in read)}{c_text.type_name(node.dtype)} *{name}"
             for node, name in parameters.items()
         ]
-        function, arguments = f"{file.prefix}_{stage}", list(parameters.values())
+        function, arguments = file.new_name(stage), list(parameters.values())
         if stage == "member":
             declared.insert(0, "int member")
             arguments[-1] = f"{shared[program.stages['members'][0]]} + {written[0].width} * member"

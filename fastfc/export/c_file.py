@@ -14,8 +14,8 @@ _INT = np.dtype(np.int64)
 class Names:
     """Hands out identifiers, and numbers those that repeat."""
 
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
+    def __init__(self, *taken: str) -> None:
+        self._counts = Counter(taken)
 
     def new(self, wanted: str) -> str:
         """Return a name that has not been given before."""
@@ -36,7 +36,7 @@ class File:
         self.helpers: dict[str, str] = {}
         self._constant_names = constant_names
         self._known: dict[tuple[str, bytes], str] = {}
-        self._names = Names()
+        self._names = Names("predict", "level", "restrict")
 
     def new_name(self, wanted: str) -> str:
         """Return an unused name at file scope."""

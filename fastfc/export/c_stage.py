@@ -38,7 +38,7 @@ _PRODUCTS = {"layer", "matmul"}
 _ARRAY_NAMES = {
     "isnan": "missing",
     "concatenate": "joined",
-    "layer": "units",
+    "layer": "units_{layer}",
     "matmul": "product",
     "sum": "total",
     "max": "largest",
@@ -70,13 +70,12 @@ class Stage:
         self.file, self.arrays = file, dict(parameters)
         self.lines: list[str] = []
         self.stack = 0
-        self._parameters, self._names = parameters, Names()
-        for name in parameters.values():
-            self._names.new(name)
+        self._parameters, self._names = parameters, Names(*parameters.values())
         self._readers: dict[Node, set[Node]] = defaultdict(set)
         for node in nodes:
             for source in node.sources:
                 self._readers[source].add(node)
+        self._layers, self._heading = 0, ""
         for node in nodes:
             if self._needs_array(node):
                 self._compute(node)
@@ -94,6 +93,11 @@ class Stage:
         return broadcast or reader.kind == "columns" or reader.sources.count(node) > 1
 
     def _compute(self, node: Node) -> None:
+        if node.kind == "layer":
+            self._layers += 1
+            self._start_section(f"Layer {self._layers}")
+        elif not self._layers:
+            self._start_section(_title(node.sources[0] if node.kind == "concatenate" else node))
         target = self.arrays[node] = self._array_for(node)
         if node.kind in _PRODUCTS:
             self._multiply(node, target)
@@ -102,6 +106,7 @@ class Stage:
         elif node.kind == "concatenate":
             start = 0
             for block in node.sources:
+                self._start_section("" if block in self.arrays else _title(block))
                 self._assign(target, start, block.width, self._at(block, _index(block)))
                 start += block.width
         elif node.kind in _IN_PLACE:
@@ -111,13 +116,19 @@ class Stage:
         else:
             self._assign(target, 0, node.width, self._evaluate(node, _index(node)))
 
+    def _start_section(self, heading: str) -> None:
+        if heading and heading != self._heading:
+            self.lines += [""] * bool(self.lines) + [f"/* {heading} */"]
+            self._heading = heading
+
     def _array_for(self, node: Node) -> str:
         """Return a parameter, an array that nothing later reads, or a new array."""
         if node in self._parameters:
             return self._parameters[node]
         if node.kind in ELEMENTWISE | _IN_PLACE and (spent := self._spent_array(node)):
             return spent
-        name = self._names.new(_ARRAY_NAMES.get(node.kind, "values"))
+        wanted = _ARRAY_NAMES.get(node.kind, "values").format(layer=self._layers)
+        name = self._names.new(wanted)
         self.lines.append(f"{c_text.type_name(node.dtype)} {name}[{node.width}];")
         self.stack += node.width * c_text.size_of(node.dtype)
         return name
@@ -163,7 +174,7 @@ class Stage:
             weights, biases = self.file.vector(node.attributes["matrix"], "matrix"), "NULL"
         else:
             weights, biases = (
-                self.file.by_member(node.attributes[name], name) + "[member]"
+                self.file.by_member(node.attributes[name], f"{name}_{self._layers}") + "[member]"
                 for name in ("weights", "biases")
             )
         layer, z = self.file.helper("layer", node.dtype), f"{target}, {node.width}"
@@ -240,6 +251,8 @@ class Stage:
         if isinstance(index, int):
             return int(positions[index])
         steps = np.unique(np.diff(positions))
+        if steps.tolist() == [0]:
+            return int(positions[0])
         if len(steps) == 1 and steps[0] > 0:
             return _affine(index, int(steps[0]), int(positions[0]))
         return f"{self.file.vector(positions, 'columns')}[{index}]"
@@ -250,6 +263,11 @@ def loop(variable: str, count: int | str, body: list[str]) -> list[str]:
     head = f"for (int {variable} = 0; {variable} < {count}; {variable}++)"
     fits = len(body) == 1 and len(f"{c_text.INDENT * 2}{head} {body[0]}") <= c_text.COLUMNS
     return [f"{head} {body[0]}"] if fits else [f"{head} {{", *c_text.indented(body), "}"]
+
+
+def _title(node: Node) -> str:
+    """Return the name of the class whose method was traced, such as "Bins"."""
+    return node.origin if node.origin[:1].isupper() else ""
 
 
 def _index(node: Node) -> Index:

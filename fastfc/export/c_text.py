@@ -75,4 +75,4 @@ def rows(entries: list[str]) -> list[str]:
 
 def indented(lines: Iterable[str]) -> list[str]:
     """Return lines one level deeper."""
-    return [INDENT + line for line in lines]
+    return [INDENT + line if line else "" for line in lines]

@@ -26,8 +26,6 @@ Exportable = Predictor | BaseNetwork
 
 def parameter_total(model: Exportable) -> tuple[int, np.dtype]:
     """Return how many parameters a model has, and their type, without touching them."""
-    if not isinstance(model, Exportable):
-        raise TypeError(f"only a Model or a Network can be exported, not a {type(model).__name__}")
     networks = [model] if isinstance(model, BaseNetwork) else model.networks
     return len(networks) * parameter_count(networks[0].sizes), networks[0].dtype
 

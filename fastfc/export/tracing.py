@@ -7,6 +7,7 @@ array, and never branches on a value.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -47,6 +48,7 @@ class Node:
     dtype: np.dtype
     width: int
     attributes: dict[str, Any] = field(default_factory=dict)
+    origin: str = ""  # the class or the function whose code was traced
     serial: int = field(default_factory=lambda: next(_serials))  # operands come first in this order
 
     @property
@@ -62,7 +64,14 @@ def record(
     nodes = tuple(x.node if isinstance(x, Tracer) else x for x in operands)
     # One type serves for all integers: ONNX has few operators for the others.
     dtype = np.dtype(np.int64 if np.dtype(dtype).kind in "iu" else dtype)
-    return Tracer(Node(kind, nodes, dtype, width, attributes))
+    return Tracer(Node(kind, nodes, dtype, width, attributes, _origin()))
+
+
+def _origin() -> str:
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") in (__name__, NDArrayOperatorsMixin.__module__):
+        frame = frame.f_back
+    return frame.f_code.co_qualname.partition(".")[0] if frame else ""
 
 
 class Tracer(NDArrayOperatorsMixin):
