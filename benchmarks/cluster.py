@@ -82,8 +82,8 @@ def accuracy(data: Fashion, workers: list[int]) -> None:
         with cluster(count) as client:
             data.run(f"workers: {count}", fastfc.dask.train, data.lazy, replicas=count)
             if count == 2:
-                killer = kill_a_worker(client)
-                data.run("workers: 2, one killed", fastfc.dask.train, data.lazy, callback=killer)
+                options = {"replicas": count, "callback": kill_a_worker(client)}
+                data.run("workers: 2, one killed", fastfc.dask.train, data.lazy, **options)
 
 
 def speed(data: Fashion, workers: list[int]) -> None:
