@@ -16,15 +16,20 @@ from fastfc import _validation as checks
 from fastfc._typing import Array
 
 TINY = 1e-12  # probabilities and means are kept this far from 0 before a division or a logarithm
+_LEAST_POSITIVE = float(np.finfo(np.float32).tiny)
 _ODDS_ROUNDS, _ODDS_TOLERANCE = 20, 2e-3
 
 
 @dataclass(frozen=True)
 class Link:
-    """The way from predictions to a network's scores, and back. The exports trace `inverse`."""
+    """The way from predictions to a network's scores, and back. The exports trace `inverse`.
+
+    `gradient(predictions, k)` is the derivative of each row's prediction k by its scores.
+    """
 
     forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
+    gradient: Callable[[Array, int], Array]
 
 
 def _log(x: Array) -> Array:
@@ -36,10 +41,20 @@ def _softmax(z: Array) -> Array:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-IDENTITY = Link(lambda mean: mean, lambda z: z)
-LOG = Link(_log, np.exp)
-LOGIT = Link(lambda p: _log(p) - _log(1 - p), lambda z: 1 / (np.exp(-z) + 1))
-MULTINOMIAL_LOGIT = Link(_log, _softmax)
+def _one_hot(predicted: Array, k: int) -> Array:
+    result = np.zeros_like(predicted)
+    result[:, k] = 1
+    return result
+
+
+IDENTITY = Link(lambda mean: mean, lambda z: z, _one_hot)
+LOG = Link(_log, np.exp, lambda mean, k: _one_hot(mean, k) * mean)
+LOGIT = Link(
+    lambda p: _log(p) - _log(1 - p),
+    lambda z: 1 / (np.exp(-z) + 1),
+    lambda p, k: _one_hot(p, k) * p * (1 - p),
+)
+MULTINOMIAL_LOGIT = Link(_log, _softmax, lambda p, k: (_one_hot(p, k) - p) * p[:, [k]])
 
 
 # How real targets are scaled: (mean, spread, bulk) -> (center, scale), where `bulk` is their
@@ -59,6 +74,11 @@ def _standardize_bulk(mean: Array, spread: Array, bulk: Array) -> tuple[Array, A
 def _divide_by_mean(mean: Array, spread: Array, bulk: Array) -> tuple[Array, Array]:
     """Under a log link this only moves a bias."""
     return np.zeros_like(mean), np.maximum(mean, 1)
+
+
+def _divide_by_any_mean(mean: Array, spread: Array, bulk: Array) -> tuple[Array, Array]:
+    """Amounts, unlike counts, come in any unit, however large."""
+    return np.zeros_like(mean), np.where(mean > 0, mean, 1)
 
 
 # The shift of the scores that minimises the loss: (predictions, targets, weights that sum to 1,
@@ -144,6 +164,16 @@ def _poisson_deviance(predicted: Array, Y: Array, parameter: Any) -> Array:
     return Y * (_log(Y) - _log(predicted)) + predicted - Y
 
 
+def _tweedie_deviance(predicted: Array, Y: Array, power: Any) -> Array:
+    if power == 1:
+        return _poisson_deviance(predicted, Y, None)
+    mean = np.maximum(predicted, TINY)
+    if power == 2:
+        return _log(mean) - _log(Y) + Y / mean - 1
+    perfect = Y ** (2 - power) / ((1 - power) * (2 - power))
+    return perfect + mean ** (1 - power) * (mean / (2 - power) - Y / (1 - power))
+
+
 @dataclass(frozen=True)
 class Loss:
     """An output layer with its loss.
@@ -159,6 +189,7 @@ class Loss:
         scaling: the center and scale of real targets.
         domain: the least and the greatest target.
         parameter: the option that the loss takes, if any.
+        positive_at: the value of that option at which targets must be above zero, if any.
     """
 
     output: str
@@ -171,6 +202,7 @@ class Loss:
     scaling: Callable[[Array, Array, Array], tuple[Array, Array]] = _standardize
     domain: tuple[float, float] = (-math.inf, math.inf)
     parameter: str | None = None
+    positive_at: float | None = None
 
     @property
     def kernel(self) -> str:
@@ -182,13 +214,21 @@ class Loss:
         """Whether each row's predictions sum to 1, as its targets must."""
         return self.link is MULTINOMIAL_LOGIT
 
-    @property
-    def domain_rule(self) -> str:
-        """What targets must do, for an error message."""
-        low, high = self.domain
-        if high < math.inf:
-            return f"lie between {low:g} and {high:g} for loss={self.name!r}"
-        return f"be {f'{low:g}' if low else 'zero'} or more for loss={self.name!r}"
+    def bounds(self, parameter: Any) -> tuple[float, float]:
+        """Return the least and the greatest target at this value of the loss's parameter."""
+        positive = self.positive_at is not None and parameter == self.positive_at
+        return (_LEAST_POSITIVE, self.domain[1]) if positive else self.domain
+
+    def check_targets(self, name: str, Y: Array, parameter: Any) -> None:
+        """Raise, naming the first row of targets that the loss does not take."""
+        low, high = self.bounds(parameter)
+        if low == _LEAST_POSITIVE:
+            rule = f"be above zero at {self.parameter}={parameter:g}"
+        elif high < math.inf:
+            rule = f"lie between {low:g} and {high:g}"
+        else:
+            rule = "be zero or more" if low == 0 else f"be at least {low:g}"
+        checks.every_row(name, (low <= Y) & (high >= Y), f"{rule} for loss={self.name!r}")
 
     def inverse_link(self, z: Array) -> Array:
         """Return the predictions for rows of scores."""
@@ -248,6 +288,17 @@ LOSSES = (
         _shift_log_mean,
         scaling=_divide_by_mean,
         domain=(0, math.inf),
+    ),
+    Loss(
+        "identity",
+        "tweedie",
+        LOG,
+        _tweedie_deviance,
+        _shift_log_mean,  # the predictions' total is then the targets'
+        scaling=_divide_by_any_mean,
+        domain=(0, math.inf),
+        parameter="power",
+        positive_at=2,
     ),
 )
 OUTPUTS = tuple(dict.fromkeys(loss.output for loss in LOSSES))

@@ -10,15 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from fastfc import _validation as checks
+from fastfc._matrices import MixedRows
 from fastfc._typing import Array, Matrix
 
 from .engine.base import BaseNetwork, Parameters
+from .engine.inputs import check_finite
 from .engine.options import Options
 from .engine.session import Examples, NetworkState, Session
 from .engine.threads import check_threads
 
 __all__ = ["Network"]
+
+MOST_DENSE_VALUES = 1 << 20
+LEAST_RUN = {"float64": 1e-8, "float32": 1e-4}  # of a secant: below it, the tangent serves
 
 
 def sigmoid(z: Array) -> Array:
@@ -57,6 +61,26 @@ def dropout_mask(seed: int, layer: int, first_row: int, shape: tuple, share: flo
     return (draws >= int(share * 2**32)) / (1 - share)
 
 
+def as_one_matrix(X: Matrix) -> Matrix:
+    """Return mixed rows as a dense matrix or, if that would be large, as a sparse one."""
+    if not isinstance(X, MixedRows):
+        return X
+    if math.prod(X.shape) <= MOST_DENSE_VALUES:
+        return X.toarray()
+    from scipy import sparse
+
+    looked_up = sparse.csr_array((X.values, X.indices, X.starts), (X.shape[0], X.sparse_width))
+    return sparse.hstack([sparse.csr_array(X.dense), looked_up], format="csr")
+
+
+def backward(weights: list[Array], slopes: list[Array], delta: Array) -> list[Array]:
+    """Return each layer's delta, given the last one's."""
+    deltas = [delta]
+    for W, slope in zip(weights[:0:-1], slopes[::-1], strict=True):
+        deltas.insert(0, (deltas[0] @ W.T) * slope)
+    return deltas
+
+
 class Network(BaseNetwork):
     """`fastfc.Network` in NumPy: the same arguments and, up to rounding, the same results."""
 
@@ -65,30 +89,32 @@ class Network(BaseNetwork):
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
         check_threads(threads)
-        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
+        return self._infer(self._inputs(X), None, threads)[0]
 
-    def _forward(self, parameters: Parameters, x: Matrix, masks: list) -> tuple[list, list, Array]:
-        """Return each layer's inputs, the hidden units' slopes, and the scores z."""
+    def _forward(self, parameters: Parameters, x: Matrix, masks: list) -> tuple[list, list, list]:
+        """Return each layer's inputs, the hidden units' slopes, and each layer's sums z."""
         f, f_prime = ACTIVATIONS[self.activation]
         weights, biases = parameters
         inputs, slopes = [x if masks[0] is None else x * masks[0]], []
-        for W, b, mask in zip(weights[:-1], biases[:-1], masks[1:], strict=True):
-            z = inputs[-1] @ W + b
+        sums = [inputs[0] @ weights[0] + biases[0]]
+        for W, b, mask in zip(weights[1:], biases[1:], masks[1:], strict=True):
+            z = sums[-1]
             a = f(z)
             inputs.append(a if mask is None else a * mask)
             slopes.append(f_prime(z, a) if mask is None else f_prime(z, a) * mask)
-        return inputs, slopes, inputs[-1] @ weights[-1] + biases[-1]
+            sums.append(inputs[-1] @ W + b)
+        return inputs, slopes, sums
 
     def _inverse_link(self, z: Array) -> Array:
         if self.output == "softmax":
             return np.exp(log_softmax(z))
         if self.output == "sigmoid":
             return sigmoid(z)
-        return np.exp(z) if self.loss == "poisson" else z
+        return np.exp(z) if self.loss in ("poisson", "tweedie") else z
 
     def _loss_and_delta(self, z: Array, y: Array) -> tuple[Array, Array]:
         """Return each output's loss, and its derivative by z."""
-        a, q = self._inverse_link(z), self.quantile
+        a, q, p = self._inverse_link(z), np.array(self.quantile, z.dtype), self.power
         match self.output, self.loss:
             case "softmax", _:
                 return -y * log_softmax(z), a - y
@@ -102,8 +128,13 @@ class Network(BaseNetwork):
                 return abs(a - y), np.sign(a - y)
             case _, "quantile":
                 return np.maximum(q * (y - a), (1 - q) * (a - y)), (a > y) * (1 - q) - (a < y) * q
-            case _:
+            case _, "poisson":
                 return a - y * z, a - y
+            case _, "tweedie":
+                first = z if p == 2 else a ** (2 - p) / (2 - p)
+                second = z if p == 1 else a ** (1 - p) / (1 - p)
+                return first - y * second, (a - y) * a ** (1 - p)
+        raise NotImplementedError(f"the reference has no loss {self.loss!r}")
 
     def _backpropagate(
         self,
@@ -114,12 +145,9 @@ class Network(BaseNetwork):
     ) -> tuple[float, list[Array]]:
         """Return the batch's total loss, and the mean gradients of the weights, then the biases."""
         x, y, row_weights = batch
-        inputs, slopes, z = self._forward(parameters, x, masks)
+        inputs, slopes, (*_, z) = self._forward(parameters, as_one_matrix(x), masks)
         losses, delta = self._loss_and_delta(z, y)
-        deltas = [delta]
-        for W, slope in zip(parameters[0][:0:-1], slopes[::-1], strict=True):
-            deltas.insert(0, (deltas[0] @ W.T) * slope)
-        pairs = list(zip(inputs, deltas, strict=True))
+        pairs = list(zip(inputs, backward(parameters[0], slopes, delta), strict=True))
         share = row_weights / len(y)
         if clip is not None:
             norm = np.sqrt(sum((d * d).sum(1) * ((a * a).sum(1) + 1) for a, d in pairs))
@@ -128,15 +156,44 @@ class Network(BaseNetwork):
         gradients = [a.T @ d for a, d in pairs] + [d.sum(0) for _, d in pairs]
         return float(row_weights @ losses.sum(1)), gradients
 
+    def _forward_to_predict(self, X: Matrix) -> tuple[list, list, list]:
+        check_finite("X", X, self.dtype)
+        x = as_one_matrix(X).astype(self.dtype, copy=False)
+        return self._forward(self.get_parameters(), x, [None] * (len(self.sizes) - 1))
+
+    def _finite(self, result: Array, X: Matrix) -> Array:
+        if not np.isfinite(result).all():
+            self._overflow(X)
+        return result
+
     @np.errstate(all="ignore")
     def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
-        checks.finite("X", X, self.dtype)
-        no_masks = [None] * (len(self.sizes) - 1)
-        z = self._forward(self.get_parameters(), X.astype(self.dtype, copy=False), no_masks)[2]
-        outputs = self._inverse_link(z)
-        if not np.isfinite(outputs).all():
-            self._overflow(X)
+        z = self._forward_to_predict(X)[2][-1]
+        outputs = self._finite(self._inverse_link(z), X)
         return outputs, np.empty(0) if Y is None else self._loss_and_delta(z, Y)[0].sum(1)
+
+    @np.errstate(all="ignore")
+    def _scores(self, X: Matrix, threads: int | str) -> Array:
+        return self._finite(self._forward_to_predict(X)[2][-1], X)
+
+    @np.errstate(all="ignore")
+    def _activations(self, X: Matrix, threads: int | str) -> list[Array]:
+        inputs, _, sums = self._forward_to_predict(X)
+        return [self._finite(a, X) for a in (*inputs[1:], self._inverse_link(sums[-1]))]
+
+    @np.errstate(all="ignore")
+    def _first_deltas(
+        self, X: Matrix, directions: Array, baseline: Matrix | None, threads: int | str
+    ) -> Array:
+        inputs, slopes, sums = self._forward_to_predict(X)
+        if baseline is not None:
+            base_inputs, _, base_sums = self._forward_to_predict(baseline)
+            for layer, slope in enumerate(slopes):
+                run = sums[layer] - base_sums[layer]
+                rise = inputs[layer + 1] - base_inputs[layer + 1]
+                slopes[layer] = np.where(abs(run) > LEAST_RUN[self.dtype.name], rise / run, slope)
+        deltas = backward(self.get_parameters()[0], slopes, directions)[0]
+        return self._finite(deltas.astype(self.dtype), X)
 
     @np.errstate(all="ignore")
     def _loss_and_gradients(

@@ -64,3 +64,18 @@ static void multiply_by_slope(const View *delta, const View *slope, Span rows, d
         for (ptrdiff_t j = 0; j < vectors; j++) deltas[j] *= slopes[j] * (real)scale;
     }
 }
+
+/* DeepLIFT's multipliers: slope = (a - a0) / (z - z0), against one baseline row. Where z is so near
+ * z0 that rounding would swamp the quotient, the derivative stays. */
+static void secant(const View *slope, const View *z, const View *a, const View *z0, const View *a0,
+                   Span rows) {
+    const real least_run = BY_DTYPE(1e-8, 1e-4);
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
+        vec *slopes = vectors_of(slope, row);
+        for (ptrdiff_t j = 0; j < vectors_in(slope->columns); j++) {
+            vec run = vectors_of(z, row)[j] - vectors_of(z0, 0)[j];
+            vec rise = vectors_of(a, row)[j] - vectors_of(a0, 0)[j];
+            slopes[j] = where(at_least(run, -run) > least_run, rise / run, slopes[j]);
+        }
+    }
+}

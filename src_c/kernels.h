@@ -30,6 +30,12 @@ typedef struct {
     ptrdiff_t count;
 } SparseRow;
 
+/* Zeroes a share of some values, which are numbered from this row and column. */
+typedef struct {
+    double share;
+    uint32_t seed, first_row, first_column;
+} Dropout;
+
 /* One step of an optimizer. Moments and sums have the layout of the parameters. */
 typedef struct {
     int kind;
@@ -60,8 +66,8 @@ typedef struct {
     /* rows.h */
     void (*pack)(const View *to, Span rows, const char *from, const int64_t *order);
     bool (*unpack)(const View *from, Span rows, char *to);
-    void (*dropout)(const View *m, Span rows, const int32_t *index, uint32_t seed,
-                 uint32_t first_row, double share);
+    bool (*starts_finite)(const View *m, Span rows);
+    void (*dropout)(const View *m, Span rows, const int32_t *index, Dropout d);
     void (*compress)(SparseRow *to, const View *m, ptrdiff_t row);
     double (*squared_norm)(const View *m, ptrdiff_t row);
     void (*rescale)(const View *m, Span rows, double factor);
@@ -71,6 +77,8 @@ typedef struct {
     void (*activate)(int activation, const View *z, const View *slope, Span rows,
                      const View *bias, double scale);
     void (*multiply_by_slope)(const View *delta, const View *slope, Span rows, double scale);
+    void (*secant)(const View *slope, const View *z, const View *a, const View *z0, const View *a0,
+                   Span rows);
     void (*output_layer)(const OutputLayer *o, Span rows);
     void (*output_layer_row)(const OutputLayer *o, ptrdiff_t row); /* rounds differently */
 
@@ -89,7 +97,7 @@ typedef struct {
     void (*strip_dots)(const View *strips, const char *delta, const View *w, const SparseRow *only);
     void (*sum_strips)(char *delta, const View *strips, const char *slope, double scale,
                          const SparseRow *only);
-    void (*sparse_multiply)(char *z, const SparseRow *a, const View *w, bool transposed);
+    void (*sparse_multiply)(char *z, const SparseRow *a, const View *w, bool transposed, bool add);
     void (*sparse_add_outer)(char *delta, const SparseRow *a, const View *w, bool transposed);
 
     /* Runs multiply-adds on registers alone, and returns the flops done: the core's peak. */

@@ -8,7 +8,8 @@
     X(IDENTITY_SQUARED, __VA_ARGS__)                                                              \
     X(IDENTITY_ABSOLUTE, __VA_ARGS__)                                                             \
     X(IDENTITY_QUANTILE, __VA_ARGS__)                                                             \
-    X(IDENTITY_POISSON, __VA_ARGS__)
+    X(IDENTITY_POISSON, __VA_ARGS__)                                                              \
+    X(IDENTITY_TWEEDIE, __VA_ARGS__)
 typedef enum { LOSSES(AS_ENUMERATOR, ) } Loss;
 
 /* The outputs. A softmax has yet to be divided by its total. */
@@ -16,6 +17,7 @@ INLINE vec inverse_link(Loss loss, vec z) {
     switch (loss) {
     case SOFTMAX_CROSS_ENTROPY:
     case IDENTITY_POISSON:
+    case IDENTITY_TWEEDIE:
         return exponential(z);
     case SIGMOID_SQUARED:
     case SIGMOID_CROSS_ENTROPY:
@@ -57,6 +59,13 @@ INLINE LossAndGradient loss_and_gradient(Loss loss, vec z, vec a, vec y, vec par
         return (LossAndGradient){error * delta, delta};
     case IDENTITY_POISSON:
         return (LossAndGradient){a - y * z, error};
+    case IDENTITY_TWEEDIE: {
+        /* Each term is a^k / k, or log(a) where k is 0, for k = 2 - power and k = 1 - power. */
+        vec factor = exponential((1 - parameter) * z);
+        vec first = where(parameter == 2, z, a * factor / (2 - parameter));
+        vec second = where(parameter == 1, z, factor / (1 - parameter));
+        return (LossAndGradient){first - y * second, error * factor};
+    }
     }
     __builtin_unreachable();
 }

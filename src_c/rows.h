@@ -43,6 +43,14 @@ static bool unpack(const View *from, Span rows, char *to) {
     return sum_lanes((vec)poison, 1)[0] == 0;
 }
 
+/* Tells whether the first value of each row is finite. */
+static bool starts_finite(const View *m, Span rows) {
+    bool finite = true;
+    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++)
+        finite &= isfinite(*(const real *)row_of(m, row)) != 0;
+    return finite;
+}
+
 /* An integer hash in which each bit of x reaches every bit of the result. */
 INLINE uint32_t hash32(uint32_t x) {
     x = (x ^ (x >> 16)) * 0x7FEB352Du;
@@ -54,12 +62,12 @@ static const uint32_t GOLDEN_RATIO = 0x9E3779B9u; /* of 2^32: spreads the column
 
 /* Zeroes a share of the values and scales up the others. A draw is a hash of the seed, the row's
  * number and the column (index[j] in a sparse row), so it is the same on any path or thread. */
-static void dropout(const View *m, Span rows, const int32_t *index, uint32_t seed,
-                    uint32_t first_row, double share) {
-    uint32_t threshold = (uint32_t)(share * 0x1p32), columns = m->columns;
-    real gain = 1 / (1 - share);
+static void dropout(const View *m, Span rows, const int32_t *index, Dropout d) {
+    uint32_t threshold = (uint32_t)(d.share * 0x1p32), columns = m->columns;
+    real gain = 1 / (1 - d.share);
     for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
-        uint32_t key = hash32(hash32(seed) + first_row + (uint32_t)row);
+        uint32_t key = hash32(hash32(d.seed) + d.first_row + (uint32_t)row);
+        key += GOLDEN_RATIO * d.first_column;
         real *values = (real *)row_of(m, row);
         for (uint32_t j = 0; j < columns; j++) {
             uint32_t draw = hash32(key + GOLDEN_RATIO * (index ? (uint32_t)index[j] : j));

@@ -112,11 +112,12 @@ static void sum_strips(char *delta, const View *strips, const char *slope, doubl
         ((real *)d)[only->index[i]] = ((real *)total)[i] * ((const real *)slope)[only->index[i]];
 }
 
-/* z = a w, or a w^T */
-static void sparse_multiply(char *z, const SparseRow *a, const View *w, bool transposed) {
+/* z = a w, or a w^T; += if add. */
+static void sparse_multiply(char *z, const SparseRow *a, const View *w, bool transposed, bool add) {
     Sweep s = {.x = (real *)a->values, .z = (vec *)z, .index = a->index, .count = a->count};
     if (!transposed) {
-        sweep(INDEXED | MULTIPLY, s, w);
+        if (add) sweep(INDEXED | MULTIPLY | ADD, s, w);
+        else sweep(INDEXED | MULTIPLY, s, w);
         return;
     }
     for (ptrdiff_t j = 0; j < w->rows; j++) {
@@ -127,8 +128,8 @@ static void sparse_multiply(char *z, const SparseRow *a, const View *w, bool tra
             UNROLL for (int k = 0; k < 4; k++) sums[k] += s.x[i + k] * row[s.index[i + k]];
         for (; i < s.count; i++) sums[0] += s.x[i] * row[s.index[i]];
         vec sum = splat((sums[0] + sums[1]) + (sums[2] + sums[3]));
-        s.z[j / LANES] = where(lane_numbers() == (integer)(j % LANES), sum,
-                               j % LANES ? s.z[j / LANES] : splat(0));
+        vec before = add || j % LANES ? s.z[j / LANES] : splat(0);
+        s.z[j / LANES] = before + where(lane_numbers() == (integer)(j % LANES), sum, splat(0));
     }
 }
 

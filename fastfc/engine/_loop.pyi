@@ -18,6 +18,13 @@ class Method(IntEnum):
     FUSED = 1
     BLOCKED = 2
 
+class Result(IntEnum):
+    OUTPUTS = 0
+    SCORES = 1
+    LOSSES = 2
+    ACTIVATIONS = 3
+    DELTAS = 4
+
 class Architecture:
     dtype: np.dtype
     def __init__(
@@ -56,14 +63,16 @@ class Trainer:
 def are_examples(
     shape: Architecture, X: object, Y: object, low: float, high: float, sum_to_one: bool
 ) -> bool: ...
+def are_inputs(shape: Architecture, X: object) -> bool: ...
 def have_finite_squares(shape: Architecture, *arrays: Array) -> bool: ...
 def infer(
     shape: Architecture,
     parameters: Array,
     X: Matrix,
     Y: Array | None,
-    outputs: Array,
-    losses: Array,
+    baseline: Matrix | None,
+    wanted: Result,
+    results: list[Array],
     threads: ThreadPool,
 ) -> bool: ...
 def infer_small(shape: Architecture, parameters: Array, X: object) -> Array | None: ...

@@ -20,6 +20,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
 
+cdef object MixedRows
+from fastfc._matrices import MixedRows
+
 from .kernels cimport *
 
 cnp.import_array()
@@ -149,6 +152,8 @@ cdef inline void update_for_sample(Loop *loop, Py_ssize_t row) noexcept nogil:
     cdef Net *net = &loop.net
     cdef Layer *layer = net.layers
     net.scale = loop.next_scale
+    if net.look_ups:
+        add_table_gradient(net, &net.table, Span(row, 1))
     while layer <= net.last:
         net.kernels.add_row(&layer.bias, &layer.delta, row, net.scale)
         layer.pending = Span(0, row + 1) if layer.method == BLOCKED else Span(row, 1)
@@ -172,38 +177,48 @@ cdef void update_for_batch(Loop *loop, Span rows) noexcept nogil:
     cdef Net *net = &loop.net
     cdef Optimizer *optimizer = &net.optimizer
     cdef Layer *layer = net.last
-    cdef bint earlier = loop.rows_in_batch > 0
+    cdef bint summed, earlier = loop.rows_in_batch > 0
     loop.rows_in_batch += rows.count
     cdef bint complete = loop.rows_in_batch == loop.batch_size or loop.left_in_epoch == 0
     if loop.squared_norms:
         loop.squared_norms[loop.step] = weights_squared_norm(net)
     optimizer.rate, optimizer.epsilon = loop.rate[loop.step], loop.epsilon[loop.step]
     while layer >= net.layers:
-        if not complete or layer.nonzeros:
-            accumulate(loop, layer[0], rows)
+        summed = not complete or looks_up(net, layer)
+        if summed:
+            accumulate(loop, layer, rows)
         if complete:
-            optimizer.sums = loop.sums if earlier or layer.nonzeros else NULL
-            step_layer(loop, layer, Span(0, 0) if layer.nonzeros else rows)
+            optimizer.sums = loop.sums if earlier or summed else NULL
+            step_layer(loop, layer, Span(0, 0) if summed else rows)
         layer -= 1
     if complete:
         loop.rows_in_batch = 0
         loop.step += 1
 
 
-cdef void accumulate(Loop *loop, Layer layer, Span rows) noexcept nogil:
+cdef void accumulate(Loop *loop, Layer *layer, Span rows) noexcept nogil:
+    """sums += the rows' gradient"""
     cdef Net *net = &loop.net
     cdef Optimizer optimizer = net.optimizer
-    layer.weights = rebased(layer.weights, net.optimizer.parameters, loop.sums)
-    layer.bias = rebased(layer.bias, net.optimizer.parameters, loop.sums)
+    cdef Layer sums = layer[0]
+    cdef View table = rebased(net.table, optimizer.parameters, loop.sums)
+    sums.weights = rebased(layer.weights, optimizer.parameters, loop.sums)
+    sums.bias = rebased(layer.bias, optimizer.parameters, loop.sums)
     net.optimizer = loop.adder
-    parallel_for(add_gradient if layer.nonzeros else step_weights, net, &layer, rows, EITHER_WAY)
-    net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &net.optimizer)
+    parallel_for(step_weights, net, &sums, rows, EITHER_WAY)
+    net.kernels.optimizer_step(&sums.bias, &loop.ones, &sums.delta, rows, &net.optimizer)
     net.optimizer = optimizer
+    if looks_up(net, layer):
+        add_table_gradient(net, &table, rows)
 
 
 cdef inline void step_layer(Loop *loop, Layer *layer, Span rows) noexcept nogil:
+    """Take the optimizer's step, on the rows' gradient and any sums."""
     cdef Net *net = &loop.net
     net.optimizer.keep, net.optimizer.penalty = loop.keep[loop.step], loop.penalty[loop.step]
-    parallel_for(step_weights, net, layer, rows, EITHER_WAY)
+    if rows.count:
+        parallel_for(step_weights, net, layer, rows, EITHER_WAY)
+    else:  # all is in the sums, with the gradient of the table
+        net.kernels.optimizer_step(&layer.stored, &layer.input, &layer.delta, rows, &net.optimizer)
     net.optimizer.keep, net.optimizer.penalty = 1, 0
     net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &net.optimizer)

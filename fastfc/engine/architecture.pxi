@@ -15,6 +15,27 @@ cdef inline int32_t *allocate_indices(Arena *arena, Py_ssize_t count) noexcept n
     return <int32_t *>allocate(arena, count * sizeof(int32_t) + LINE_BYTES)  # written by vectors
 
 
+cdef View allocate_inputs(Net *net, Source *source, Arena *arena) noexcept nogil:
+    """Allocate all that depends on the form of the rows, and return the dense block's place."""
+    cdef Py_ssize_t rows = net.capacity
+    if source.starts:
+        net.look_ups = <SparseRow *>allocate(arena, rows * sizeof(SparseRow))
+        net.look_up_values = allocate_rows(arena, rows * net.copies_look_ups, source.longest)
+    return allocate_rows(arena, rows, source.width)
+
+
+cdef void split_off_table(Net *net, Layer *first) noexcept nogil:
+    """Part the first layer's weights into those of the dense block and the table."""
+    cdef Py_ssize_t width = net.source.width, item = net.kernels.item_bytes
+    cdef View stored = first.stored
+    if first.transposed:  # products may read past the block, where its rows are padded with zeros
+        first.weights = some_columns(stored, Span(0, width), item)
+        net.table = some_columns(stored, Span(width, stored.columns - width), item)
+    else:
+        first.weights = some_rows(stored, Span(0, width))
+        net.table = some_rows(stored, Span(width, stored.rows - width))
+
+
 @cython.final
 cdef class Architecture:
     """A network's shape and functions, and the layout of its parameters in one flat array."""
@@ -25,7 +46,7 @@ cdef class Architecture:
     cdef View loss_parameter
     cdef cnp.ndarray loss_parameter_memory
     cdef Py_ssize_t inputs, outputs, parameter_bytes
-    cdef size_t single_row_bytes  # of scratch to predict one dense row, once known
+    cdef size_t single_row_bytes  # of scratch to predict one row, apart from its inputs
     cdef readonly cnp.dtype dtype
 
     def __cinit__(self, sizes, shapes, str activation, str loss, loss_parameter, dtype):
@@ -49,6 +70,17 @@ cdef class Architecture:
             layer.bias = allocate_rows(&arena, 1, sizes[i + 1])
         self.parameter_bytes = arena.next
         self.set_loss_parameter(loss_parameter)
+        self.single_row_bytes = self.measure_single_row()
+
+    cdef size_t measure_single_row(self) except 0:
+        cdef Arena arena = Arena(0, self.kernels.item_bytes)
+        cdef Net net
+        cdef Source source
+        memset(&net, 0, sizeof(Net))
+        memset(&source, 0, sizeof(Source))
+        net.capacity, net.single = 1, True
+        self.bind(&net, None, &source, &arena)
+        return arena.next
 
     cdef set_loss_parameter(self, value):
         """Give each output its value. A loss without a parameter reads none."""
@@ -105,40 +137,52 @@ cdef class Architecture:
         return cnp.PyArray_EMPTY(2, shape, self.dtype.type_num, False)
 
     cdef cnp.ndarray plain(self, values):
-        """Return `values` as an aligned, C-ordered array of our dtype, copying only if need be."""
-        if is_plain(values, 2, self.dtype.type_num):  # NumPy takes longer to see it
-            return values
-        flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSUREARRAY
-        return cnp.PyArray_FROM_OTF(values, self.dtype.type_num, flags)
+        return as_plain(values, 2, self.dtype.type_num)
 
     cdef object read(self, rows, Py_ssize_t width, Source *source):
-        """Describe dense or checked CSR rows in `source`, and return what keeps them alive."""
-        cdef cnp.ndarray values
-        if not isinstance(rows, cnp.ndarray):
-            values = self.plain(rows.data)
-            index = np.require(rows.indices, "i4", ["C", "A"])
-            starts = np.require(rows.indptr, "i8", ["C", "A"])
-            source.values, source.rows = address(values), len(starts) - 1
-            source.index, source.starts = <int32_t *>address(index), <int64_t *>address(starts)
-            source.longest = np.diff(starts).max()
-            return values, index, starts
-        values = self.plain(rows)
+        """Describe checked rows in `source`, and return what keeps them alive."""
+        memset(source, 0, sizeof(Source))
+        if isinstance(rows, cnp.ndarray):
+            return self.read_dense(rows, width, source)
+        if isinstance(rows, MixedRows):
+            dense = self.read_dense(rows.dense, width - rows.sparse_width, source)
+            return dense, self.read_sparse(rows.starts, rows.indices, rows.values, source)
+        return self.read_sparse(rows.indptr, rows.indices, rows.data, source)
+
+    cdef object read_dense(self, rows, Py_ssize_t width, Source *source):
+        cdef cnp.ndarray values = self.plain(rows)
         if values.ndim != 2 or values.shape[1] != width:
             raise ValueError(f"expected rows of {width} values")
-        source[0] = Source(address(values), NULL, NULL, values.shape[0], width)
+        source.dense, source.rows, source.width = address(values), values.shape[0], width
         return values
+
+    cdef object read_sparse(self, starts, index, values, Source *source):
+        cdef Py_ssize_t row
+        starts, index = as_plain(starts, 1, cnp.NPY_INT64), as_plain(index, 1, cnp.NPY_INT32)
+        values = as_plain(values, 1, self.dtype.type_num)
+        source.starts, source.index = <int64_t *>address(starts), <int32_t *>address(index)
+        source.values, source.rows = address(values), len(starts) - 1
+        for row in range(source.rows):
+            source.longest = max(source.longest, source.starts[row + 1] - source.starts[row])
+        return starts, index, values
+
+    cdef Py_ssize_t bytes_per_row(self, Source *source) noexcept:
+        """Return about how many bytes of weights the longest row reads."""
+        cdef Py_ssize_t unread = self.inputs - source.width - source.longest
+        return self.parameter_bytes - unread * self.layers.bias.columns * self.kernels.item_bytes
 
     cdef int bind(self, Net *net, cnp.ndarray parameters, Source *source, Arena *arena) except -1:
         """Point `net` at the parameters, and give it scratch for `net.capacity` rows.
 
         The arena must start with zeros for the layers.
         """
-        cdef Py_ssize_t rows = net.capacity, deltas = rows if net.targets else 0
+        cdef Py_ssize_t rows = net.capacity
+        cdef Py_ssize_t deltas = rows if net.targets or net.backpropagates else 0
         cdef Layer *layers = <Layer *>allocate(arena, self.count * sizeof(Layer))
         cdef Layer spare  # for the dry run
         cdef Layer *layer
         cdef StoredLayer stored
-        cdef View below = allocate_rows(arena, rows, source.longest), below_delta = below
+        cdef View below = allocate_inputs(net, source, arena), below_delta = below
         cdef int i
         net.kernels, net.layers, net.last = self.kernels, layers, layers + self.count - 1
         net.activation, net.source, net.scale = self.activation, source[0], 1
@@ -147,8 +191,9 @@ cdef class Architecture:
         net.output_layer.scale = net.output_layer.gain = 1
         net.output_layer.losses = <double *>allocate(arena, deltas * sizeof(double))
         for i in range(self.count):
-            layer, stored = layers + i if layers else &spare, self.layer_in(i, parameters)
-            layer.weights, layer.bias = stored.weights, stored.bias
+            layer = layers + i if layers else &spare
+            stored = self.layer_in(i, parameters) if layers else self.layers[i]
+            layer.stored, layer.weights, layer.bias = stored.weights, stored.weights, stored.bias
             layer.transposed, layer.skips = stored.transposed, stored.skips and net.single
             layer.input, layer.input_delta = below, below_delta
             below = layer.output = allocate_rows(arena, rows, layer.bias.columns)
@@ -156,11 +201,10 @@ cdef class Architecture:
             layer.slope = allocate_rows(arena, 1 if net.single else max(1, deltas), below.columns)
             if layer.slope.rows == 1:
                 layer.slope.row_step = 0  # only the latest row is needed
-            layer.work = layer.weights.rows * layer.weights.columns
+            layer.work = layer.input.columns * layer.output.columns
             if i == 0 and source.starts != NULL:
-                layer.nonzeros = <SparseRow *>allocate(arena, rows * sizeof(SparseRow))
-                layer.work = 0
-            if net.trains and i > 0 and not layer.transposed:
+                split_off_table(net, layer)
+            if net.backpropagates and i > 0 and not layer.transposed:
                 self.allocate_for_backward(layer, rows if not net.single else 1, arena)
             if layer.skips:
                 layer.active.index = allocate_indices(arena, layer.input.columns)

@@ -16,18 +16,28 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastfc import _validation as checks
 from fastfc import losses, storage
-from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
 
 from . import saving
 from .epochs import Monitor, run_epochs
-from .options import ACTIVATIONS, OPTIMIZERS, Options, cached_options, layer_sizes
+from .inputs import check_finite, check_inputs
+from .options import (
+    ACTIVATIONS,
+    DEFAULT_POWER,
+    DEFAULT_QUANTILE,
+    OPTIMIZERS,
+    Options,
+    cached_options,
+    check_power,
+    check_quantile,
+    layer_sizes,
+)
 from .session import Examples, NetworkState, Session
 from .threads import check_threads
 
 Parameters = tuple[list[Array], list[Array]]
 
-DEFINITION = "sizes", "activation", "output", "loss", "dtype", "quantile"
+DEFINITION = "sizes", "activation", "output", "loss", "dtype", "quantile", "power"
 SUM_TOLERANCE = 1e-3  # on targets that must sum to 1, which may have been rounded
 
 
@@ -38,11 +48,13 @@ class BaseNetwork(ABC):
         sizes: `(inputs, *hidden, outputs)`. Two entries make a linear model.
         activation: of the hidden units: sigmoid, tanh, relu, leaky_relu, silu or identity.
         output: sigmoid, softmax or identity.
-        loss: squared or cross_entropy; for identity, squared, absolute, quantile or poisson
-            (which predicts `exp(z)`). "auto" is cross-entropy for softmax, otherwise squared.
+        loss: squared or cross_entropy; for identity, squared, absolute, quantile, poisson or
+            tweedie (the last two predict `exp(z)`). "auto" is cross-entropy for softmax,
+            otherwise squared.
         dtype: float64 or float32, for weights and all arithmetic.
         seed: decides the starting weights, drawn from N(0, 1 / fan_in), the shuffles and dropout.
-        quantile: the level of the quantile loss.
+        quantile: the level of the quantile loss, or a level for each output.
+        power: of the Tweedie loss, from 1 (Poisson) to 2 (gamma).
         parameters: `(weights, biases)` to start from, in place of drawn ones.
     """
 
@@ -57,10 +69,11 @@ class BaseNetwork(ABC):
         dtype: DTypeLike = "float64",
         seed: int = 0,
         *,
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = DEFAULT_QUANTILE,
+        power: float = DEFAULT_POWER,
         parameters: tuple[Sequence[ArrayLike], Sequence[ArrayLike]] | None = None,
     ) -> None:
-        self._define(sizes, activation, output, loss, dtype, quantile)
+        self._define(sizes, activation, output, loss, dtype, quantile, power)
         self.random = np.random.default_rng(checks.integer("seed", seed, 0, math.inf))
         self._mask_seed = int(self.random.integers(2**32))
         if parameters is None:
@@ -81,7 +94,8 @@ class BaseNetwork(ABC):
         output: str,
         loss: str,
         dtype: DTypeLike,
-        quantile: float,
+        quantile: float | Sequence[float],
+        power: float,
     ) -> None:
         self.sizes = layer_sizes(sizes)
         self.activation = checks.choice("activation", activation, ACTIVATIONS)
@@ -90,9 +104,15 @@ class BaseNetwork(ABC):
         if self._loss.sums_to_one and self.sizes[-1] < 2:
             raise ValueError(f"output={output!r} needs two or more outputs in sizes; use 'sigmoid'")
         self.dtype = checks.float_type(dtype)
-        self.quantile = checks.number("quantile", quantile, positive=True, below=1)
-        if self.quantile != 0.5 and self._loss.parameter != "quantile":
-            raise ValueError(f"quantile needs loss='quantile', not {self.loss!r}")
+        self.quantile, self.power = check_quantile(quantile), check_power(power)
+        for name, default in ("quantile", DEFAULT_QUANTILE), ("power", DEFAULT_POWER):
+            if getattr(self, name) != default and self._loss.parameter != name:
+                user = next(loss.name for loss in losses.LOSSES if loss.parameter == name)
+                raise ValueError(f"{name} needs loss={user!r}, not {self.loss!r}")
+        if isinstance(self.quantile, tuple) and len(self.quantile) != self.sizes[-1]:
+            raise ValueError(
+                f"quantile must be one level, or one for each output: {self.sizes[-1]}"
+            )
         self.history: dict[str, list[float]] = {}
         self._training = threading.Lock()
 
@@ -207,6 +227,51 @@ class BaseNetwork(ABC):
     def predict(self, X: Any, threads: int | str = "auto") -> Array:
         """Return the output activations, of shape (rows, outputs)."""
 
+    def scores(self, X: Any, threads: int | str = "auto") -> Array:
+        """Return the last layer's sums, of shape (rows, outputs), before their inverse link."""
+        check_threads(threads)
+        return self._scores(self._inputs(X), threads)
+
+    def activations(self, X: Any, threads: int | str = "auto") -> list[Array]:
+        """Return each layer's outputs, of shape (rows, units). The last are `predict`'s."""
+        check_threads(threads)
+        return self._activations(self._inputs(X), threads)
+
+    def backpropagate(
+        self, X: Any, directions: ArrayLike, baseline: Any = None, threads: int | str = "auto"
+    ) -> Array:
+        """Return the derivatives of `directions[row] @ scores[row]` by the first layer's sums.
+
+        The result has shape (rows, sizes[1]). Given a `baseline`, which is one row of inputs, each
+        hidden unit's slope is that of its secant from the baseline (DeepLIFT's rescale rule). The
+        result times the change in the first layer's sums is then exactly the change in the product.
+        """
+        check_threads(threads)
+        X = self._inputs(X)
+        shape = X.shape[0], self.sizes[-1]
+        directions = checks.targets(directions, shape, self.dtype, "directions")
+        if baseline is not None:
+            baseline = check_inputs(baseline, self.sizes[0], self.dtype, "baseline")
+            if baseline.shape[0] != 1:
+                raise ValueError(f"baseline must be one row, not {baseline.shape[0]}")
+            check_finite("baseline", baseline, self.dtype)
+        return self._first_deltas(X, directions, baseline, threads)
+
+    def input_gradients(self, X: Any, threads: int | str = "auto") -> Array:
+        """Return the derivatives of `predict` by the inputs, of shape (rows, inputs, outputs)."""
+        X = self._inputs(X)
+        outputs = self.predict(X, threads)
+        # The last step back, through the first layer's weights, is a linear network.
+        weights = self.get_parameters()[0][0].T
+        parameters = [weights], [np.zeros(self.sizes[0])]
+        back = type(self)(weights.shape, output="identity", dtype=self.dtype, parameters=parameters)
+        gradients = np.empty((len(outputs), self.sizes[0], self.sizes[-1]), self.dtype)
+        for output in range(self.sizes[-1]):
+            directions = self._loss.link.gradient(outputs, output)
+            deltas = self.backpropagate(X, directions, threads=threads)
+            gradients[:, :, output] = back.predict(deltas, threads)
+        return gradients
+
     def evaluate(
         self,
         X: Any,
@@ -250,7 +315,7 @@ class BaseNetwork(ABC):
         are, and an overflow gives results that are not finite in place of an error.
         """
         examples = self._examples(X, Y, sample_weight)
-        checks.finite("X", examples[0], self.dtype)
+        check_finite("X", examples[0], self.dtype)
         rows = _counted_rows(examples)
 
         def evaluate(weights: list[Array], biases: list[Array]) -> tuple[float, Parameters]:
@@ -270,9 +335,6 @@ class BaseNetwork(ABC):
         network.__setstate__(state)
         return network
 
-    _from_state = from_state
-    _engine = property(lambda self: self.engine)
-
     def __getstate__(self) -> dict[str, Any]:
         """Return the whole network as plain values and arrays, free of the kernels' layout."""
         state = self._state
@@ -283,7 +345,8 @@ class BaseNetwork(ABC):
             "output": self.output,
             "loss": self.loss,
             "dtype": self.dtype.name,
-            "quantile": self.quantile,
+            "quantile": np.asarray(self.quantile).tolist(),
+            "power": self.power,
             "weights": weights,
             "biases": biases,
             "moments": [list(self._unpack(moment)) for moment in state.moments],
@@ -321,7 +384,7 @@ class BaseNetwork(ABC):
         if not isinstance(monitor, tuple | list) or len(monitor) != 2:
             raise TypeError(f"monitor must be a pair (X, Y) or True, not {type(monitor).__name__}")
         test = self._examples(monitor[0], monitor[1], None, "monitor's ")
-        checks.finite("monitor's X", test[0], self.dtype)
+        check_finite("monitor's X", test[0], self.dtype)
         return {"train": train, "test": test}
 
     def _claim(self) -> None:
@@ -350,16 +413,18 @@ class BaseNetwork(ABC):
         finally:
             self._training.release()
 
+    def _inputs(self, X: Any) -> Matrix:
+        return check_inputs(X, self.sizes[0], self.dtype)
+
     def _examples(
         self, X: Any, Y: ArrayLike, sample_weight: ArrayLike | None, prefix: str = ""
     ) -> Examples:
         """Check rows, targets and weights."""
-        X = checks.inputs(X, self.sizes[0], self.dtype, prefix + "X")
-        X = X if is_sparse(X) else checks.contiguous(X, self.dtype)
+        X = check_inputs(X, self.sizes[0], self.dtype, prefix + "X")
+        X = checks.contiguous(X, self.dtype) if isinstance(X, np.ndarray) else X
         name = prefix + "Y"
         Y = checks.targets(Y, (X.shape[0], self.sizes[-1]), self.dtype, name)
-        low, high = self._loss.domain
-        checks.every_row(name, (low <= Y) & (high >= Y), self._loss.domain_rule)
+        self._loss.check_targets(name, Y, self._loss.parameter_of(self))
         if self._loss.sums_to_one:
             checks.every_row(name, _sums_to_one(Y), f"have rows that sum to 1 for {self.output}")
         return X, Y, mean_one(sample_weight, len(Y))
@@ -380,7 +445,7 @@ class BaseNetwork(ABC):
 
     def _overflow(self, X: Matrix) -> None:
         """Raise the error that explains outputs that are not finite."""
-        checks.finite("X", X, self.dtype)
+        check_finite("X", X, self.dtype)
         raise ValueError(f"X is too large for this network: its outputs overflow {self.dtype}")
 
     @abstractmethod
@@ -392,6 +457,17 @@ class BaseNetwork(ABC):
     @abstractmethod
     def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
         """Return the outputs and, given targets, each row's loss."""
+
+    @abstractmethod
+    def _scores(self, X: Matrix, threads: int | str) -> Array: ...
+
+    @abstractmethod
+    def _activations(self, X: Matrix, threads: int | str) -> list[Array]: ...
+
+    @abstractmethod
+    def _first_deltas(
+        self, X: Matrix, directions: Array, baseline: Matrix | None, threads: int | str
+    ) -> Array: ...
 
     @abstractmethod
     def _loss_and_gradients(

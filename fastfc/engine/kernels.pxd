@@ -14,8 +14,6 @@ cdef extern from "kernels.h" nogil:
         char *data
         Py_ssize_t rows, columns, row_step, panel_step
 
-    ctypedef View Matrix "View"
-
     ctypedef struct Span:
         Py_ssize_t first, count
 
@@ -23,6 +21,10 @@ cdef extern from "kernels.h" nogil:
         int32_t *index
         char *values
         Py_ssize_t count
+
+    ctypedef struct Dropout:
+        double share
+        uint32_t seed, first_row, first_column
 
     ctypedef struct Optimizer:
         int kind
@@ -48,16 +50,17 @@ cdef extern from "kernels.h" nogil:
         const char *const *activations
         const char *const *losses
         const char *const *optimizers
-        void stage "pack"(View *, Span, const char *, const int64_t *) nogil
         void pack(View *, Span, const char *, const int64_t *) nogil
         boolean unpack(View *, Span, char *) nogil
-        void dropout(View *, Span, int32_t *, uint32_t, uint32_t, double) nogil
+        boolean starts_finite(View *, Span) nogil
+        void dropout(View *, Span, int32_t *, Dropout) nogil
         void compress(SparseRow *, View *, Py_ssize_t) nogil
         double squared_norm(View *, Py_ssize_t) nogil
         void rescale(View *, Span, double) nogil
         void add_row(View *, View *, Py_ssize_t, double) nogil
         void activate(int, View *, View *, Span, View *, double) nogil
         void multiply_by_slope(View *, View *, Span, double) nogil
+        void secant(View *, View *, View *, View *, View *, Span) nogil
         void output_layer(OutputLayer *, Span) nogil
         void output_layer_row(OutputLayer *, Py_ssize_t) nogil
         void multiply(View *, View *, View *, Span, boolean) nogil
@@ -68,7 +71,7 @@ cdef extern from "kernels.h" nogil:
         void update_and_multiply(View *, View *, View *, View *, Py_ssize_t) nogil
         void strip_dots(View *, char *, View *, SparseRow *) nogil
         void sum_strips(char *, View *, char *, double, SparseRow *) nogil
-        void sparse_multiply(char *, SparseRow *, View *, boolean) nogil
+        void sparse_multiply(char *, SparseRow *, View *, boolean, boolean) nogil
         void sparse_add_outer(char *, SparseRow *, View *, boolean) nogil
         double multiply_adds(Py_ssize_t) nogil
 

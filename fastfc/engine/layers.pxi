@@ -9,82 +9,117 @@ cdef inline void pack(Net *net, Span rows, Py_ssize_t at, const int64_t *order) 
         order += at
     if net.targets:
         net.kernels.pack(&net.target, rows, net.targets + skip * net.target.columns * item, order)
-    cdef char *own = net.source.values + skip * first.input.columns * item
-    if first.nonzeros:
+    if net.look_ups:
         for i in range(rows.count):
-            pack_sparse(net, rows.first + i, order[i] if order else at + i)
-    elif not (net.trains or first.transposed):  # a plain product needs no padding, so no copy
-        first.input.data, first.input.row_step = own, first.input.columns * item
-    else:
+            pack_look_ups(net, rows.first + i, order[i] if order else at + i)
+    if net.source.width == 0:
+        return
+    cdef char *own = net.source.dense + skip * net.source.width * item
+    if net.backpropagates or first.transposed:
         net.kernels.pack(&first.input, rows, own, order)
-        if net.dropout:
-            net.kernels.dropout(&first.input, rows, NULL, net.mask_seed, net.first_row, net.dropout)
+    else:  # a plain product needs no padding, so no copy
+        first.input.data, first.input.row_step = own, net.source.width * item
+    if net.dropout:
+        net.kernels.dropout(&first.input, rows, NULL, input_dropout(net, 0))
 
 
-cdef void pack_sparse(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
+cdef inline Dropout input_dropout(Net *net, Py_ssize_t first_column) noexcept nogil:
+    return Dropout(net.dropout, net.mask_seed, net.first_row, <uint32_t>first_column)
+
+
+cdef void pack_look_ups(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
     cdef Py_ssize_t start = net.source.starts[source_row]
     cdef char *own = net.source.values + start * net.kernels.item_bytes
-    cdef View values = net.layers.input
+    cdef View values = net.look_up_values
     cdef int32_t *index = net.source.index + start
     values.columns = net.source.starts[source_row + 1] - start
-    if not net.copies_nonzeros:
-        net.layers.nonzeros[row] = SparseRow(index, own, values.columns)
+    if not net.copies_look_ups:
+        net.look_ups[row] = SparseRow(index, own, values.columns)
         return
-    net.layers.nonzeros[row] = SparseRow(index, row_of(&values, row), values.columns)
+    net.look_ups[row] = SparseRow(index, row_of(&values, row), values.columns)
     net.kernels.pack(&values, Span(row, 1), own, NULL)
     if net.dropout:
-        net.kernels.dropout(&values, Span(row, 1), index, net.mask_seed, net.first_row, net.dropout)
+        net.kernels.dropout(&values, Span(row, 1), index, input_dropout(net, net.source.width))
 
 
 cdef inline void prefetch_row(Net *net, Py_ssize_t row) noexcept nogil:
     """Have one of the caller's rows and its targets come from memory while we work."""
     cdef Source *source = &net.source
-    cdef Py_ssize_t item = net.kernels.item_bytes, count = source.longest, start = row * count
+    cdef Py_ssize_t item = net.kernels.item_bytes, count, start
     if source.starts:
         start, count = source.starts[row], source.starts[row + 1] - source.starts[row]
         prefetch(<char *>(source.index + start), count * sizeof(int32_t))
-    prefetch(source.values + start * item, count * item)
+        prefetch(source.values + start * item, count * item)
+    if source.width:
+        prefetch(source.dense + row * source.width * item, source.width * item)
     prefetch(net.targets + row * net.target.columns * item, net.target.columns * item)
 
 
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
     """output = f(input W + bias). The last layer's bias and f are left to `output_layer`."""
+    products(net, layer, rows)
+    if layer != net.last:
+        activate(net, layer, rows)
+
+
+cdef inline void products(Net *net, Layer *layer, Span rows) noexcept nogil:
+    """output = input W"""
     cdef View earlier
     if layer.skips:
         net.kernels.compress(&layer.active, &layer.input, rows.first)
-    if layer.method != BLOCKED:
+    if layer.method == BLOCKED:
+        if layer.pending.count:  # x W[t] = x W[0] + the sum over s < t of (x . x[s]) delta[s]
+            earlier = some_rows(layer.delta, layer.pending)
+            net.kernels.multiply(&layer.output, &net.gram, &earlier, rows, True)
+    elif layer.input.columns:
         parallel_for(multiply_input, net, layer, rows, BY_OUTPUTS)
-    elif layer.pending.count:  # x W[t] = x W[0] + the sum over s < t of (x . x[s]) delta[s]
-        earlier = some_rows(layer.delta, layer.pending)
-        net.kernels.multiply(&layer.output, &net.gram, &earlier, rows, True)
-    activate(net, layer, rows)
+    if looks_up(net, layer):
+        look_up(net, layer, rows)
+
+
+cdef inline bint looks_up(Net *net, Layer *layer) noexcept nogil:
+    return net.look_ups != NULL and layer == net.layers
+
+
+cdef void look_up(Net *net, Layer *first, Span rows) noexcept nogil:
+    """output += the rows of the table that each row names, times their values."""
+    cdef Py_ssize_t i
+    cdef bint add = first.input.columns > 0
+    for i in range(rows.first, rows.first + rows.count):
+        net.kernels.sparse_multiply(
+            row_of(&first.output, i), net.look_ups + i, &net.table, first.transposed, add
+        )
+
+
+cdef inline void add_table_gradient(Net *net, View *table, Span rows) noexcept nogil:
+    """table += look_ups^T delta"""
+    cdef Layer *first = net.layers
+    cdef Py_ssize_t i
+    for i in range(rows.first, rows.first + rows.count):
+        net.kernels.sparse_add_outer(
+            row_of(&first.delta, i), net.look_ups + i, table, first.transposed
+        )
 
 
 cdef inline void activate(Net *net, Layer *layer, Span rows) noexcept nogil:
     cdef const Kernels *k = net.kernels
     cdef uint32_t seed = net.mask_seed + <uint32_t>(layer - net.layers) + 1
-    if layer == net.last:
-        return
+    cdef Dropout dropout = Dropout(net.hidden_dropout, seed, net.first_row, 0)
     k.activate(net.activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
     if net.hidden_dropout:
-        k.dropout(&layer.output, rows, NULL, seed, net.first_row, net.hidden_dropout)
-        k.dropout(&layer.slope, rows, NULL, seed, net.first_row, net.hidden_dropout)
+        k.dropout(&layer.output, rows, NULL, dropout)
+        k.dropout(&layer.slope, rows, NULL, dropout)
 
 
 cdef inline void multiply_input(Net *net, Layer *layer, Span rows) noexcept nogil:
     cdef const Kernels *k = net.kernels
-    cdef Py_ssize_t i
+    cdef char *output = row_of(&layer.output, rows.first)
     if layer.method == FUSED and rows.first > 0:
         k.update_and_multiply(&layer.output, &layer.input, &layer.weights, &layer.delta, rows.first)
-    elif layer.nonzeros:
-        for i in range(rows.first, rows.first + rows.count):
-            k.sparse_multiply(
-                row_of(&layer.output, i), layer.nonzeros + i, &layer.weights, layer.transposed
-            )
     elif layer.transposed:
         k.dots(&layer.output, &layer.input, &layer.weights, rows)
     elif layer.skips:
-        k.sparse_multiply(row_of(&layer.output, rows.first), &layer.active, &layer.weights, False)
+        k.sparse_multiply(output, &layer.active, &layer.weights, False, False)
     else:
         k.multiply(&layer.output, &layer.input, &layer.weights, rows, False)
 
@@ -145,11 +180,12 @@ cdef inline SparseRow *active_inputs(Layer *layer) noexcept nogil:
 
 cdef inline double gradient_squared_norm(Net *net, Layer *layer, Py_ssize_t row) noexcept nogil:
     """The squared norm of one row's gradient for the weights and the bias."""
-    cdef View values = layer.input
-    if layer.nonzeros:
-        values.columns = layer.nonzeros[row].count
-    cdef double inputs = net.kernels.squared_norm(&values, row) + 1  # a bias has an input of 1
-    return net.kernels.squared_norm(&layer.delta, row) * inputs
+    cdef View values = net.look_up_values
+    cdef double inputs = net.kernels.squared_norm(&layer.input, row)
+    if looks_up(net, layer):
+        values.columns = net.look_ups[row].count
+        inputs += net.kernels.squared_norm(&values, row)
+    return net.kernels.squared_norm(&layer.delta, row) * (inputs + 1)  # a bias's input is 1
 
 
 cdef double weights_squared_norm(Net *net) noexcept nogil:
@@ -158,7 +194,7 @@ cdef double weights_squared_norm(Net *net) noexcept nogil:
     cdef View flat
     cdef double total = 0
     while layer <= net.last:
-        flat = layer.weights
+        flat = layer.stored
         flat.columns = (layer.bias.data - flat.data) // net.kernels.item_bytes
         total += net.kernels.squared_norm(&flat, 0)
         layer += 1
@@ -168,13 +204,7 @@ cdef double weights_squared_norm(Net *net) noexcept nogil:
 cdef inline void add_gradient(Net *net, Layer *layer, Span rows) noexcept nogil:
     """weights += input^T delta"""
     cdef const Kernels *k = net.kernels
-    cdef Py_ssize_t i
-    if layer.nonzeros:
-        for i in range(rows.first, rows.first + rows.count):
-            k.sparse_add_outer(
-                row_of(&layer.delta, i), layer.nonzeros + i, &layer.weights, layer.transposed
-            )
-    elif layer.transposed:
+    if layer.transposed:
         k.add_outer(&layer.weights, &layer.delta, &layer.input, rows)
     elif layer.skips:
         k.sparse_add_outer(row_of(&layer.delta, rows.first), &layer.active, &layer.weights, False)
@@ -184,16 +214,16 @@ cdef inline void add_gradient(Net *net, Layer *layer, Span rows) noexcept nogil:
 
 cdef inline void flush(Net *net, Layer *layer) noexcept nogil:
     """Apply the pending updates."""
-    if layer.pending.count:
+    if layer.pending.count and layer.input.columns:
         parallel_for(add_gradient, net, layer, layer.pending, BY_OUTPUTS)
-        layer.pending.count = 0
+    layer.pending.count = 0
 
 
 cdef inline void materialize(Net *net, Layer *layer) noexcept nogil:
     """Put the true weights in memory: apply what is pending, and the scale."""
     flush(net, layer)
     if net.scale != 1:
-        net.kernels.rescale(&layer.weights, Span(0, layer.weights.rows), net.scale)
+        net.kernels.rescale(&layer.stored, Span(0, layer.stored.rows), net.scale)
 
 
 cdef inline void step_weights(Net *net, Layer *layer, Span rows) noexcept nogil:

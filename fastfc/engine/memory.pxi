@@ -1,7 +1,5 @@
 # Views of matrices, and aligned memory for them.
 
-from fastfc.engine.kernels cimport View
-
 
 cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t unit) noexcept nogil:
     return (size + unit - 1) // unit * unit
@@ -51,14 +49,6 @@ cdef inline View allocate_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t colum
     cdef Py_ssize_t panel_step = (rows | 1) * step  # odd, for the same reason
     cdef char *data = allocate(arena, round_up(width, step) // step * panel_step)
     return View(data, rows, columns, step, panel_step)
-
-
-cdef inline View take_rows(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    return allocate_rows(arena, rows, columns)
-
-
-cdef inline View take_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    return allocate_panels(arena, rows, columns)
 
 
 cdef inline char *address(cnp.ndarray array) noexcept:

@@ -1,17 +1,19 @@
 """`Network` on the native loop."""
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fastfc import _validation as checks
-from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
 
 from . import _loop, plan
+from ._loop import Result
 from .base import BaseNetwork, Parameters, mean_one
+from .inputs import dense_width, some_rows, values_per_row
 from .options import Options, cached_options
 from .schedule import RATE, step_table
 from .session import Examples, NetworkState, Session
@@ -50,6 +52,7 @@ class Network(BaseNetwork):  # noqa: D101
             self._loss.parameter_of(self),
             self.dtype,
         )
+        self._bounds = self._loss.bounds(self._loss.parameter_of(self))
         shapes = pairwise(self.sizes)
         self._dense_work = sum((fan_in + UNIT_WORK) * fan_out for fan_in, fan_out in shapes)
 
@@ -59,35 +62,70 @@ class Network(BaseNetwork):  # noqa: D101
             outputs = _loop.infer_small(self._architecture, self._state.parameters, X)
             if outputs is not None:
                 return outputs
-        return self._infer(checks.inputs(X, self.sizes[0], self.dtype), None, threads)[0]
+        return self._infer(self._inputs(X), None, threads)[0]
 
     def _work(self, X: Matrix) -> float:
         """Return about how many multiply-adds one row's forward pass costs."""
-        unread = 0 if isinstance(X, np.ndarray) else self.sizes[0] - X.nnz / X.shape[0]
+        unread = self.sizes[0] - values_per_row(X)
         return self._dense_work - unread * self.sizes[1]
 
+    def _inputs(self, X: Any) -> Matrix:
+        return X if _loop.are_inputs(self._architecture, X) else super()._inputs(X)
+
     def _examples(self, X: Any, Y: Any, sample_weight: Any, prefix: str = "") -> Examples:
-        low, high = self._loss.domain
+        low, high = self._bounds
         if _loop.are_examples(self._architecture, X, Y, low, high, self._loss.sums_to_one):
             return X, Y, mean_one(sample_weight, len(Y))
         return super()._examples(X, Y, sample_weight, prefix)
 
     def _infer(self, X: Matrix, Y: Array | None, threads: int | str) -> tuple[Array, Array]:
-        rows, parameters, work = X.shape[0], self._state.parameters, self._work(X)
-        outputs = np.empty((rows, self.sizes[-1]), self.dtype)
-        losses = np.empty(0 if Y is None else rows)
+        outputs, losses = self._empty(X, self.sizes[-1]), np.empty(0 if Y is None else len(Y))
+        self._run(X, Result.OUTPUTS if Y is None else Result.LOSSES, [outputs, losses], threads, Y)
+        return outputs, losses
+
+    def _scores(self, X: Matrix, threads: int | str) -> Array:
+        scores = self._empty(X, self.sizes[-1])
+        self._run(X, Result.SCORES, [scores], threads)
+        return scores
+
+    def _activations(self, X: Matrix, threads: int | str) -> list[Array]:
+        *hidden, outputs = (self._empty(X, size) for size in self.sizes[1:])
+        self._run(X, Result.ACTIVATIONS, [outputs, *hidden], threads)
+        return [*hidden, outputs]
+
+    def _first_deltas(
+        self, X: Matrix, directions: Array, baseline: Matrix | None, threads: int | str
+    ) -> Array:
+        deltas = self._empty(X, self.sizes[1])
+        self._run(X, Result.DELTAS, [deltas], threads, directions, baseline)
+        return deltas
+
+    def _empty(self, X: Matrix, columns: int) -> Array:
+        return np.empty((X.shape[0], columns), self.dtype)
+
+    def _run(
+        self,
+        X: Matrix,
+        wanted: Result,
+        results: list[Array],
+        threads: int | str,
+        Y: Array | None = None,
+        baseline: Matrix | None = None,
+    ) -> None:
+        """Fill `results`, in chunks that leave time for Ctrl-C and bound any copy of X."""
+        rows, work = X.shape[0], self._work(X)
+        infer = partial(_loop.infer, self._architecture, self._state.parameters)
         count = thread_count(threads, int(rows * work / WORK_FOR_A_THREAD))
         chunk = math.ceil(count * WORK_AT_ONCE / work)
-        if not is_sparse(X) and not checks.is_plain(X, self.dtype):
+        if isinstance(X, np.ndarray) and not checks.is_plain(X, self.dtype):
             chunk = min(chunk, math.ceil(checks.CHUNK / self.sizes[0]))
         with _loop.ThreadPool(count) as pool, np.errstate(over="ignore"):
             for start in range(0, rows, chunk):
                 part = slice(start, start + chunk)
-                x, y = X if rows <= chunk else X[part], None if Y is None else Y[part]
-                results = outputs[part], losses[part]
-                if not _loop.infer(self._architecture, parameters, x, y, *results, pool):
+                x = X if rows <= chunk else some_rows(X, part)
+                y = None if Y is None else Y[part]
+                if not infer(x, y, baseline, wanted, [array[part] for array in results], pool):
                     self._overflow(X)
-        return outputs, losses
 
     def _loss_and_gradients(
         self, X: Matrix, Y: Array, weights: Array | None, parameters: Array
@@ -130,7 +168,7 @@ class NativeSession(Session):
         self.taken = state.steps  # before the steps that are loaded
         if options.batch_size == 1 and options.optimizer == "sgd":
             shape = network.sizes, network.activation, network.dtype.itemsize
-            chosen = plan.per_sample_plan(*shape, is_sparse(X))
+            chosen = plan.per_sample_plan(*shape, dense_width(X))
         else:
             chosen = plan.Plan(min(options.batch_size, len(Y), plan.BATCH_ROWS))
         self.trainer = _loop.Trainer(

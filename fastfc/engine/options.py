@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastfc import _validation as checks
-from fastfc import losses
 
 
 class Optimizer(NamedTuple):
@@ -26,14 +25,27 @@ OPTIMIZERS = {
     "momentum": Optimizer(moments=1, decay_rates=lambda options: (options.momentum, 0)),
     "adam": Optimizer(moments=2, decay_rates=lambda options: options.betas),
 }
-HEADS = tuple((loss.output, loss.name) for loss in losses.LOSSES)
 SCHEDULES = ("constant", "linear", "cosine")
+
+DEFAULT_QUANTILE, DEFAULT_POWER = 0.5, 1.5
 
 MAX_LAYERS = 1_000
 MAX_PARAMETERS = 1_000_000_000
 
 
-head = losses.find
+def check_quantile(quantile: Any) -> float | tuple[float, ...]:
+    """Return one level, or a tuple of them."""
+    levels = quantile.tolist() if isinstance(quantile, np.ndarray) else quantile
+    if isinstance(levels, tuple | list):
+        return tuple(checks.number("quantile", level, positive=True, below=1) for level in levels)
+    return checks.number("quantile", levels, positive=True, below=1)
+
+
+def check_power(power: Any) -> float:
+    """Return the power of a Tweedie loss."""
+    if not 1 <= checks.number("power", power) <= 2:
+        raise ValueError(f"power must be from 1 (Poisson) to 2 (gamma), not {power}")
+    return float(power)
 
 
 def parameter_count(sizes: Sequence[int]) -> int:

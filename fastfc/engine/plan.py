@@ -57,16 +57,16 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
 
 
 @lru_cache(maxsize=64)
-def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, sparse: bool) -> Plan:
-    """Return the plan for per-sample SGD."""
+def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, dense: int) -> Plan:
+    """Return the plan for per-sample SGD, on rows whose first `dense` inputs are not looked up."""
     layers = storage(sizes, activation, itemsize)
     methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in layers]
-    fan_in, fan_out = sizes[:2]
+    fan_in, fan_out = dense, sizes[1]
     weight_bytes = fan_in * fan_out * itemsize
     large = weight_bytes >= (BLOCKED_BYTES_IF_TRANSPOSED if layers[0].transposed else BLOCKED_BYTES)
-    if sparse:
+    if dense == 0:
         methods[0] = Method.DIRECT
     elif large and fan_in >= BLOCKED_INPUTS and fan_out >= BLOCKED_OUTPUTS:
         rows = LONG_BLOCK if weight_bytes > LONG_BLOCK_BYTES else SHORT_BLOCK
         return Plan(rows, (Method.BLOCKED, *methods[1:]))
-    return Plan(LONG_BLOCK if sum(sizes) < FEW_UNITS else SHORT_BLOCK, tuple(methods))
+    return Plan(LONG_BLOCK if dense + sum(sizes[1:]) < FEW_UNITS else SHORT_BLOCK, tuple(methods))

@@ -7,9 +7,19 @@ import numpy as np
 
 from fastfc import _validation as checks
 from fastfc._typing import Array
-from fastfc.engine.options import layer_sizes, parameter_count
+from fastfc.engine.options import DEFAULT_POWER, layer_sizes, parameter_count
 from fastfc.storage import schema
-from fastfc.storage.schema import HISTORY, INTEGER, NUMBER, PLAIN, TEXT, Joined, ListOf, Record
+from fastfc.storage.schema import (
+    HISTORY,
+    INTEGER,
+    NUMBER,
+    PLAIN,
+    TEXT,
+    Added,
+    Joined,
+    ListOf,
+    Record,
+)
 
 _NETWORK = Record(
     dict,
@@ -19,7 +29,8 @@ _NETWORK = Record(
     output=TEXT,
     loss=TEXT,
     dtype=TEXT,
-    quantile=NUMBER,
+    quantile=PLAIN,  # a number, or a list of them
+    power=Added(NUMBER, DEFAULT_POWER),
     parameters=PLAIN,
     moments=ListOf(PLAIN),
     steps=INTEGER,

@@ -9,10 +9,10 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfc import _validation as checks
 from fastfc._typing import Array, Matrix
 from fastfc._validation import DivergenceError
 
+from .inputs import check_finite
 from .options import OPTIMIZERS, Options
 
 Examples = tuple[Matrix, Array, Array | None]  # checked rows, targets and sample weights
@@ -79,7 +79,7 @@ class Session(ABC):
 
     def fail(self) -> NoReturn:
         """Raise the error that explains a loss or a weight that is not finite."""
-        checks.finite("X", self.X, self.Y.dtype)
+        check_finite("X", self.X, self.Y.dtype)
         raise DivergenceError(
             f"training diverged at learning_rate={self.options.learning_rate:g}: "
             "lower the rate, or set clip"

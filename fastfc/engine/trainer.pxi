@@ -32,8 +32,9 @@ cdef class Trainer:
         loop.batch_size, loop.clip = options.batch_size, options.clip or 0
         loop.per_sample = bool(plan.methods)
         loop.net.dropout, loop.net.hidden_dropout = options.dropout, options.hidden_dropout
-        loop.net.mask_seed, loop.net.targets, loop.net.trains = mask_seed, targets.values, True
-        loop.net.copies_nonzeros = loop.net.dropout or loop.clip
+        loop.net.mask_seed, loop.net.targets = mask_seed, targets.dense
+        loop.net.backpropagates = True
+        loop.net.copies_look_ups = loop.net.dropout or loop.clip
         loop.net.capacity, loop.net.single = plan.rows, loop.per_sample or plan.rows == 1
         self.allocate(&source, plan.methods)
         if not loop.per_sample:
@@ -65,7 +66,7 @@ cdef class Trainer:
             optimizer.first = address(self.moments[0])
         if len(self.moments) > 1:
             optimizer.second = address(self.moments[1])
-        if loop.batch_size > loop.net.capacity or loop.net.layers.nonzeros:
+        if loop.batch_size > loop.net.capacity or loop.net.look_ups:
             loop.sums = self.own(aligned(self.shape.parameter_bytes, self.shape.dtype))
             loop.adder.kind, loop.adder.parameters = position("sgd", names), loop.sums
             loop.adder.rate, loop.adder.keep = -1, 1
@@ -107,7 +108,8 @@ cdef class Trainer:
         loop.rate, loop.scale = <double *>&table[RATE, 0], <double *>&table[SCALE, 0]
         loop.penalty, loop.keep = <double *>&table[PENALTY, 0], <double *>&table[KEEP, 0]
         loop.epsilon = <double *>&table[EPSILON, 0]
-        loop.split_rows_from = rows_worth_splitting(&loop.net, self.shape.parameter_bytes, threads)
+        row_bytes = self.shape.bytes_per_row(&loop.net.source)
+        loop.split_rows_from = rows_worth_splitting(&loop.net, row_bytes, threads)
         self.steps_before += loop.step
         loop.step, loop.steps, loop.loss = 0, table.shape[1], 0
         try:
@@ -123,6 +125,8 @@ cdef class Trainer:
         cdef Loop *loop = &self.loop
         cdef Py_ssize_t first = loop.position
         cdef Py_ssize_t row_bytes = self.shape.parameter_bytes
+        if loop.per_sample:
+            row_bytes = self.shape.bytes_per_row(&loop.net.source)
         cdef TimeSlice time_slice = next_time_slice(
             &self.timings, threads, row_bytes, loop.net.capacity
         )
@@ -164,6 +168,7 @@ cdef class Trainer:
         for i in range(self.shape.count):
             layer = net.layers[i]
             layer.weights = rebased(layer.weights, address(self.parameters), address(parameters))
+            layer.stored.data = layer.weights.data
             materialize(net, &layer)
         restore_float_mode(mode)
         self.busy = not copy

@@ -7,13 +7,13 @@ cpdef enum Method:
     BLOCKED  # it waits for the end of the block, whose products are corrected (first layer only)
 
 cdef struct Layer:
-    View weights, bias
+    View stored                 # all the weights
+    View weights, bias          # the weights of the inputs that are not looked up
     bint transposed             # weights are (outputs, inputs), because the outputs are few
     View input, input_delta     # the layer below's output and delta; a row for each sample
     View output, slope, delta
     View strips                 # a single row's backward product, in parts
     View transposed_copy        # weights^T for a large batch's backward product, if it has rows
-    SparseRow *nonzeros         # of each input row, if the caller's rows are sparse
     bint skips                  # inputs that are zero are skipped
     SparseRow active            # the other inputs of the latest row
     Py_ssize_t work             # multiply-adds in one row's product, if threads can share them
@@ -21,11 +21,13 @@ cdef struct Layer:
     Span pending                # rows s whose input[s]^T delta[s] is still to be added
 
 cdef struct Source:
-    # The caller's rows: dense, or CSR if there are starts.
+    # The caller's rows: a dense block of `width` columns and, if there are starts, CSR rows of the
+    # other columns, with at most `longest` values each.
+    char *dense
     char *values
     int32_t *index
     int64_t *starts
-    Py_ssize_t rows, longest
+    Py_ssize_t rows, width, longest
 
 cdef struct Net:
     const Kernels *kernels
@@ -37,8 +39,11 @@ cdef struct Net:
     double scale                # the true weights are scale * weights: decay is one multiplication
     Source source
     Py_ssize_t capacity         # rows of scratch
-    bint trains
-    bint copies_nonzeros        # of sparse rows, to drop from or to measure
+    bint backpropagates
+    SparseRow *look_ups         # of each row, or NULL
+    View table                  # the first layer's weights for the columns that are looked up
+    View look_up_values         # copies, to drop from or to measure, if it has rows
+    bint copies_look_ups
     bint single                 # rows go through one at a time
     char *targets               # the caller's, or NULL
     View target

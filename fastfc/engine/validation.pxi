@@ -12,6 +12,11 @@ ctypedef fused index:
     int64_t
 
 
+def are_inputs(Architecture shape not None, X):
+    """Tell whether the kernels can read X as it is."""
+    return plain_rows(shape, X) > 0
+
+
 def are_examples(Architecture shape not None, X, Y, double low, double high, bint sum_to_one):
     """Tell whether the kernels can read X and Y as they are, and Y is finite and within bounds."""
     if not is_plain(Y, 2, shape.dtype.type_num) or (<cnp.ndarray>Y).shape[1] != shape.outputs:
@@ -28,22 +33,41 @@ cdef Py_ssize_t plain_rows(Architecture shape, X) except -1:
     """Count the rows of X if the kernels can read it as it is, and return 0 otherwise."""
     if is_plain(X, 2, shape.dtype.type_num):
         return len(X) if (<cnp.ndarray>X).shape[1] == shape.inputs else 0
+    if isinstance(X, MixedRows):
+        return plain_mixed_rows(shape, X)
     if getattr(X, "format", None) != "csr" or X.shape[1:] != (shape.inputs,):
         return 0
     cdef Py_ssize_t rows = X.shape[0]
-    values, columns, starts = X.data, X.indices, X.indptr
+    return rows * are_plain_sparse(shape, X.indptr, X.indices, X.data, rows, shape.inputs)
+
+
+cdef Py_ssize_t plain_mixed_rows(Architecture shape, X) except -1:
+    dense, width = X.dense, X.sparse_width
+    if not is_plain(dense, 2, shape.dtype.type_num) or type(width) is not int:
+        return 0
+    if width < 0 or width != shape.inputs - (<cnp.ndarray>dense).shape[1]:
+        return 0
+    cdef Py_ssize_t rows = len(dense)
+    return rows * are_plain_sparse(shape, X.starts, X.indices, X.values, rows, width)
+
+
+cdef bint are_plain_sparse(
+    Architecture shape, starts, columns, values, Py_ssize_t rows, Py_ssize_t width
+) except -1:
     if not (is_plain(values, 1, shape.dtype.type_num) or is_plain(values, 1, cnp.NPY_INT64)):
-        return 0
-    cdef int kind = cnp.NPY_INT32 if is_plain(starts, 1, cnp.NPY_INT32) else cnp.NPY_INT64
-    if not (is_plain(starts, 1, kind) and is_plain(columns, 1, kind)):
-        return 0
-    if len(starts) != rows + 1 or not len(values) == len(columns) == starts[rows]:
-        return 0
-    cdef char *c = address(columns)
-    cdef char *s = address(starts)
-    if kind == cnp.NPY_INT32:
-        return rows * is_canonical(<int32_t *>c, <int32_t *>s, rows, shape.inputs)
-    return rows * is_canonical(<int64_t *>c, <int64_t *>s, rows, shape.inputs)
+        return False
+    cdef bint narrow = is_plain(columns, 1, cnp.NPY_INT32)
+    if not (narrow or is_plain(columns, 1, cnp.NPY_INT64)):
+        return False
+    if not (is_plain(starts, 1, cnp.NPY_INT64) or is_plain(starts, 1, cnp.NPY_INT32)):
+        return False
+    starts = as_plain(starts, 1, cnp.NPY_INT64)
+    cdef int64_t *first = <int64_t *>address(starts)
+    if len(starts) != rows + 1 or not len(values) == len(columns) == first[rows]:
+        return False
+    if narrow:
+        return is_canonical(<int32_t *>address(columns), first, rows, width)
+    return is_canonical(<int64_t *>address(columns), first, rows, width)
 
 
 cdef bint is_plain(values, int dimensions, int kind) noexcept:
@@ -52,7 +76,17 @@ cdef bint is_plain(values, int dimensions, int kind) noexcept:
     return cnp.PyArray_TYPE(values) == kind and cnp.PyArray_ISCARRAY_RO(values)
 
 
-cdef bint is_canonical(index *columns, index *starts, Py_ssize_t rows, Py_ssize_t width) noexcept:
+cdef cnp.ndarray as_plain(values, int dimensions, int kind):
+    """Return `values` as an aligned, C-ordered array of this type, copying only if need be."""
+    if is_plain(values, dimensions, kind):  # NumPy takes longer to see it
+        return values
+    flags = cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSUREARRAY
+    return cnp.PyArray_FROM_OTF(values, kind, flags)
+
+
+cdef bint is_canonical(
+    index *columns, int64_t *starts, Py_ssize_t rows, Py_ssize_t width
+) noexcept:
     """Tell whether CSR rows follow one another, each with rising columns inside the matrix."""
     cdef Py_ssize_t row, i, last
     for row in range(rows):

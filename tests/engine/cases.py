@@ -1,8 +1,10 @@
 """Seeded random networks, data and options, for comparing the engine with the reference."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 import fastfc
+from fastfc._matrices import MixedRows
 from fastfc.engine.options import ACTIVATIONS
 from fastfc.losses import LOSSES
 
@@ -22,9 +24,27 @@ def targets(rng, rows, outputs, output, loss):
         return np.eye(outputs)[rng.integers(outputs, size=rows)]
     if output == "sigmoid":
         return (rng.random((rows, outputs)) < 0.4).astype(float)
-    return (
-        rng.poisson(1.0, (rows, outputs)) if loss == "poisson" else rng.normal(size=(rows, outputs))
-    )
+    if loss == "tweedie":
+        return rng.gamma(2, 0.5, (rows, outputs))
+    if loss == "poisson":
+        return rng.poisson(1.0, (rows, outputs))
+    return rng.normal(size=(rows, outputs))
+
+
+def mixed(X, dense):
+    """The same rows, with all but the first `dense` columns to be looked up."""
+    rest = csr_array(X[:, dense:])
+    parts = rest.indptr.astype(np.int64), rest.indices, rest.data
+    return MixedRows(X[:, :dense].copy(), *parts, rest.shape[1])
+
+
+def in_any_form(rng, X):
+    form = pick(rng, ["dense", "dense", "mixed", "sparse"])
+    if form == "dense":
+        return X
+    dense = int(rng.integers(X.shape[1] + 1)) if form == "mixed" else 0
+    X = X * ((rng.random(X.shape) < 0.3) | (np.arange(X.shape[1]) < dense))
+    return mixed(X, dense) if form == "mixed" else csr_array(X)
 
 
 def problem(sizes, rows=60, output="softmax", loss="auto", seed=0):
@@ -37,12 +57,14 @@ def random_network(rng):
     output, loss = pick(rng, OUTPUT_LAYERS)
     sizes[-1] = max(sizes[-1], 2 if output == "softmax" else 1)
     activation = pick(rng, (*ACTIVATIONS, "relu"))
+    levels = tuple(rng.uniform(0.05, 0.95, sizes[-1]))
     return {
         "sizes": sizes,
         "activation": activation,
         "output": output,
         "loss": loss,
-        "quantile": 0.3 if loss == "quantile" else 0.5,
+        "quantile": pick(rng, [0.3, levels]) if loss == "quantile" else 0.5,
+        "power": pick(rng, [1, 1.3, 2]) if loss == "tweedie" else 1.5,
     }
 
 

@@ -99,7 +99,7 @@ static void check_single_rows(int inputs, int outputs) {
     int32_t index[2 * WIDEST];
     SparseRow nonzeros = {index, packed.data, 0};
     k->compress(&nonzeros, &x, 0);
-    k->sparse_multiply(z.data, &nonzeros, &w, false);
+    k->sparse_multiply(z.data, &nonzeros, &w, false, false);
     for (int j = 0; j < outputs; j++) expect("z = sparse x w", get(z, 0, j), product(x, w, 0, j));
 }
 

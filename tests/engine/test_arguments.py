@@ -251,7 +251,9 @@ def test_parameters_are_copied_both_ways_and_checked():
     assert_same(net, network())
 
 
-@pytest.mark.parametrize("name", ["sizes", "activation", "output", "loss", "dtype", "quantile"])
+@pytest.mark.parametrize(
+    "name", ["sizes", "activation", "output", "loss", "dtype", "quantile", "power"]
+)
 def test_the_definition_cannot_be_changed(name):
     other = fastfc.Network((6, 1), "relu", "identity", "quantile", "float32", quantile=0.1)
     with pytest.raises(AttributeError, match=name):

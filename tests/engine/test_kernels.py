@@ -7,27 +7,29 @@ from cases import (
     assert_close,
     assert_same,
     flat,
+    in_any_form,
     pick,
     problem,
     random_network,
     random_options,
     twins,
 )
-from scipy.sparse import csr_array
 
 import fastfc
 from fastfc.engine import plan
 from fastfc.engine._loop import Method
 from fastfc.engine.options import ACTIVATIONS
+from fastfc.losses import LOG, find
 
 
 def random_case(seed, per_sample):
     rng = np.random.default_rng(seed)
     shape, rows = random_network(rng), pick(rng, [23, 24, 25, 97, 130] + [300] * (not per_sample))
     X, Y = problem(shape["sizes"], rows, shape["output"], shape["loss"], seed)
-    if rng.random() < 0.25:
-        X = csr_array(X * (rng.random(X.shape) < 0.3))
-    return shape, X, Y, random_options(rng, rows, per_sample)
+    X, options = in_any_form(rng, X), random_options(rng, rows, per_sample)
+    if find(shape["output"], shape["loss"]).link is LOG:  # e^z would run away
+        options["clip"] = 1.5
+    return shape, X, Y, options
 
 
 @pytest.mark.parametrize("per_sample", [True, False])
@@ -53,10 +55,10 @@ def test_float32_stays_near_the_float64_reference(seed, per_sample):
 @pytest.mark.parametrize("method", [Method.DIRECT, Method.FUSED, Method.BLOCKED])
 @pytest.mark.parametrize("seed", range(200, 215))
 def test_each_method_is_exact_on_any_shape(seed, method, monkeypatch):
-    def forced(sizes, activation, itemsize, sparse):
+    def forced(sizes, activation, itemsize, dense):
         layers = plan.storage(sizes, activation, itemsize)
         methods = [Method.DIRECT if any(layer) else min(method, Method.FUSED) for layer in layers]
-        direct = sparse or (layers[0].transposed and method == Method.FUSED)
+        direct = not dense or (layers[0].transposed and method == Method.FUSED)
         methods[0] = Method.DIRECT if direct else method
         return plan.Plan(12, tuple(methods))
 
@@ -76,7 +78,7 @@ def test_wide_layers_agree_with_the_reference(activation, batch_size):
 
 def test_the_engine_picks_methods_by_shape():
     def methods(*sizes):
-        return list(plan.per_sample_plan(sizes, "sigmoid", 8, False).methods)
+        return list(plan.per_sample_plan(sizes, "sigmoid", 8, sizes[0]).methods)
 
     assert methods(2, 200, 2) == [Method.FUSED, Method.DIRECT]
     assert methods(784, 10) == [Method.BLOCKED]

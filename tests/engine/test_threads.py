@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from cases import assert_same, flat, problem
+from cases import assert_same, flat, mixed, problem
 from scipy.sparse import csr_array
 
 import fastfc
@@ -25,9 +25,10 @@ WAYS = {
 }
 
 
-def trained(threads, sizes=SHAPES[0], activation="relu", dtype="float64", sparse=False, **options):
+def trained(threads, sizes=SHAPES[0], activation="relu", dtype="float64", dense=None, **options):
     X, Y = problem(sizes, options.pop("rows", 50))
-    X = csr_array(X * (X > 1)) if sparse else X
+    if dense is not None:
+        X = mixed(X * (X > 1), dense) if dense else csr_array(X * (X > 1))
     net = fastfc.Network(sizes, activation, "softmax", dtype=dtype)
     net.fit(X, Y, learning_rate=1e-4, threads=threads, **options)
     loss = net.evaluate(X, Y, threads=threads)["loss"]
@@ -49,8 +50,9 @@ def test_any_number_of_threads_gives_the_same_bits(activation, dtype, sizes, way
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(("activation", "dtype"), [("relu", "float32"), ("sigmoid", "float64")])
-def test_sparse_rows_too(activation, dtype, way):
-    assert_threads_change_nothing(activation=activation, dtype=dtype, sparse=True, **WAYS[way])
+@pytest.mark.parametrize("dense", [0, 203])
+def test_sparse_and_mixed_rows_too(dense, activation, dtype, way):
+    assert_threads_change_nothing(activation=activation, dtype=dtype, dense=dense, **WAYS[way])
 
 
 def test_a_batch_that_is_summed_in_pieces_too():
