@@ -8,6 +8,8 @@ from fastfc.tables.containers import is_frame
 
 def is_source(X: Any) -> bool:
     """Tell a source of chunks from a table."""
+    if type(X) is dict or (type(X) is list and X and type(X[0]) is dict):  # quickly, for a record
+        return False
     if isinstance(X, list | tuple):
         first = X[0] if X else None
         if isinstance(first, tuple) and first:  # a row of values, or a chunk that starts with rows
@@ -33,9 +35,9 @@ def inputs_of(source: Any) -> Iterator[tuple[str, Any]]:
 
 
 def chunks_of(source: Any) -> Iterator[tuple[Any, ...]]:
-    """Yield each chunk as `(prefix for messages, X, y)`, and any sample weights."""
+    """Yield each chunk as `(prefix for messages, X, y)`, and any sample weights and groups."""
     for number, item in enumerate(_start(source)):
-        if not isinstance(item, tuple | list) or len(item) not in (2, 3):
+        if not isinstance(item, tuple | list) or len(item) not in (2, 3, 4):
             raise TypeError(
                 f"without y, X must yield (X, y) or (X, y, sample_weight), but chunk {number} "
                 f"is a {type(item).__name__}"

@@ -1,12 +1,24 @@
-"""What users keep their data in (frames, series, dicts and lists) to NumPy arrays."""
+"""What users keep their data in (frames, series, dicts and lists) to cells and NumPy arrays.
+
+pandas, Polars and Arrow are never imported here: whoever holds their objects has done that.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+
+from fastfc._typing import Array
+from fastfc.tables import zones
+from fastfc.tables.cells import Cells, array_cells, object_cells
+from fastfc.tables.native._cells import factorize_arrow
+from fastfc.tables.values import Values
+
+_EXACT_INTEGERS = 2**53  # float64 holds every integer up to this
+_ARROW_TEXT = ("string", "large_string", "string_view")
 
 
 def is_frame(data: Any) -> bool:
@@ -14,34 +26,69 @@ def is_frame(data: Any) -> bool:
     return hasattr(type(data), "columns")
 
 
-def named_columns(X: Any, argument: str) -> Any:
-    """Return a narwhals frame or a mapping of names to columns, or None if `X` has no names."""
+def is_from(data: Any, library: str, *classes: str) -> bool:
+    """Tell whether `data` is of one of a library's classes."""
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(data, getattr(module, name)) for name in classes)
+
+
+def named_columns(X: Any, argument: str) -> tuple[list[Any], list[Any]] | None:
+    """Return the keys and the columns of a frame, a dict or records, or else None."""
     if isinstance(X, np.ndarray):
-        return {name: X[name] for name in X.dtype.names} if X.dtype.names else None
+        return (list(X.dtype.names), [X[name] for name in X.dtype.names]) if X.dtype.names else None
     if isinstance(X, Mapping):
-        return X
+        return list(X), list(X.values())
     if isinstance(X, list | tuple) and X and all(hasattr(row, "get") for row in X):
-        keys = dict.fromkeys(key for row in X for key in row.keys())  # noqa: SIM118 (a Series)
-        return {key: [row.get(key) for row in X] for key in keys}
-    if not is_frame(X):
-        return None
-    if hasattr(X, "__dask_graph__"):
+        keys = list(dict.fromkeys(key for row in X for key in row.keys()))  # noqa: SIM118 (a Series)
+        return keys, [Objects([row.get(key) for row in X]) for key in keys]
+    return frame_columns(X, argument) if is_frame(X) else None
+
+
+class Objects(list[Any]):
+    """A column of Python values that NumPy is not to make an array of."""
+
+
+def frame_columns(frame: Any, argument: str) -> tuple[list[Any], list[Any]]:
+    """Return the keys and the columns of a frame, in its library's own types."""
+    if is_from(frame, "pandas", "DataFrame"):
+        # The public ways make a Series of each column, which costs thirty times as much.
+        return frame.columns.tolist(), list(frame._iter_column_arrays())
+    if is_from(frame, "polars", "DataFrame"):
+        return frame.columns, frame.get_columns()
+    if is_from(frame, "pyarrow", "Table", "RecordBatch"):
+        return frame.schema.names, frame.columns
+    if hasattr(frame, "__dask_graph__"):
         raise TypeError(f"{argument} is a Dask frame: compute it, or pass it in chunks")
     import narwhals as nw
 
-    frame = _wrap(X)
-    if not isinstance(frame, nw.DataFrame):
-        raise TypeError(f"{argument} is a {type(X).__name__}; collect it, or pass it in chunks")
-    return frame
+    other = nw.from_native(frame, pass_through=True)
+    if not isinstance(other, nw.DataFrame):
+        raise TypeError(f"{argument} is a {type(frame).__name__}; collect it, or pass it in chunks")
+    return frame_columns(other.to_pandas(), argument)
 
 
-def as_array(data: Any, name: str) -> np.ndarray:
+def column_cells(label: str, column: Any) -> Cells:
+    """Return the cells of one column, from any library."""
+    if type(column) is np.ndarray and column.ndim:
+        return array_cells(label, column)
+    if type(column) is list or type(column) is Objects:
+        return object_cells(label, list(column))
+    cells = _series_cells(label, column)
+    return array_cells(label, as_array(column, label)) if cells is None else cells
+
+
+def as_array(data: Any, name: str) -> Array:
     """Convert like `np.asarray`, but keep gaps as gaps, and text and numbers as they are."""
     if type(data) is np.ndarray and data.ndim and data.dtype.kind != "T":
         return data
-    if series := _series(data):
-        columns = [series_values(each, each.dtype) for each in series]
-        return np.column_stack(columns) if is_frame(data) else columns[0]
+    if is_frame(data):
+        columns = frame_columns(data, name)[1]
+        arrays = [as_array(column, name) for column in columns]
+        return np.column_stack(arrays) if arrays else np.empty((len(data), 0))
+    if is_from(data, "pandas", "Series") and isinstance(data.dtype, np.dtype):
+        return data.to_numpy()
+    if (cells := _series_cells(name, data)) is not None:
+        return cells.to_array()
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         return np.where(data.mask, np.nan if data.dtype.kind in "iuf" else None, data.data)  # type: ignore[arg-type]
     first: Any = data[0] if isinstance(data, list | tuple) and data else None
@@ -63,55 +110,99 @@ def as_array(data: Any, name: str) -> np.ndarray:
 
 def has_categories(data: Any) -> bool:
     """Tell whether `data` has a categorical type, which makes it categories whatever its values."""
-    return any(is_categorical(series.dtype) for series in _series(data))
+    columns: Iterable[Any] = frame_columns(data, "y")[1] if is_frame(data) else [data]
+    dtypes = (getattr(column, "dtype", getattr(column, "type", None)) for column in columns)
+    return any(
+        is_from(dtype, "pandas", "CategoricalDtype")
+        or is_from(dtype, "polars", "Categorical", "Enum")
+        or is_from(getattr(dtype, "pyarrow_dtype", dtype), "pyarrow", "DictionaryType")
+        for dtype in dtypes
+        if not isinstance(dtype, np.dtype)
+    )
 
 
-def is_categorical(dtype: Any) -> bool:
-    """Tell whether a narwhals type is one of categories."""
-    import narwhals as nw
-
-    return isinstance(dtype, nw.Categorical | nw.Enum)
-
-
-def series_values(series: Any, dtype: Any) -> np.ndarray:
-    """Return the values of a narwhals series of the given type."""
-    polars = series.implementation.is_polars()  # whose text narwhals would pad to the longest
-    values = (series.to_native() if polars else series).to_numpy()
-    if is_categorical(dtype) and series.null_count():
-        # Arrow fills the gaps of a dictionary column with one of its levels.
-        values = values.astype(object)
-        values[series.is_null().to_numpy()] = None
-    return values
+def python_values(column: Any) -> Any:
+    """Return a short column of a pandas or Arrow frame as a list, or else as it is."""
+    if type(column) is np.ndarray:
+        return column
+    if hasattr(column, "to_pylist"):
+        return column.to_pylist()
+    if getattr(column.dtype, "storage", None) == "pyarrow":
+        return column.__arrow_array__().to_pylist()
+    if hasattr(column, "codes"):
+        levels = column.dtype.categories.array
+        return [levels[code] if code >= 0 else None for code in column.codes.tolist()]
+    return [column[row] for row in range(len(column))]
 
 
-def frame_numbers(frame: Any) -> np.ndarray:
-    """Return a narwhals frame of numbers in one call: one for each column costs small data more."""
-    if frame.implementation.is_pyarrow():  # narwhals would interleave the columns, slowly
-        return np.stack([column.to_numpy() for column in frame.to_native().columns]).T
-    return frame.to_numpy()
+def _series_cells(label: str, series: Any) -> Cells | None:
+    """Return the cells of a pandas, Polars or Arrow column, and None for anything else."""
+    if is_from(series, "pandas", "Series", "Index"):
+        return _pandas_cells(label, series.array)
+    if is_from(series, "pandas.api.extensions", "ExtensionArray"):
+        return _pandas_cells(label, series)
+    if is_from(series, "polars", "Series"):
+        return _polars_cells(label, series)
+    if is_from(series, "pyarrow", "ChunkedArray"):
+        return _arrow_cells(label, series)
+    if is_from(series, "pyarrow", "Array"):
+        return _arrow_cells(label, sys.modules["pyarrow"].chunked_array([series]))
+    return None
 
 
-def _series(data: Any) -> list[Any]:
-    """Return the columns of a pandas, Polars or Arrow object, and none for anything else."""
-    if not hasattr(data, "to_numpy") and not is_frame(data):
-        return []
-    import narwhals as nw
+def _pandas_cells(label: str, array: Any) -> Cells:
+    dtype = array.dtype
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return _arrow_cells(label, array.__arrow_array__())
+    if is_from(array, "pandas", "Categorical"):
+        return _pandas_cells(label, dtype.categories.array).as_categories(array.codes)
+    if (zone := getattr(dtype, "tz", None)) is not None and (name := zones.name_of(zone)):
+        return Cells(label, array.tz_convert(None).to_numpy(), zone=name)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype") and not array.isna().any():
+        return Cells(label, array.to_numpy(dtype.numpy_dtype))
+    if dtype.kind in "iuf":
+        return _with_gaps(label, array.to_numpy(float, na_value=np.nan), array.tolist)
+    return array_cells(label, np.asarray(array))
 
-    wrapped = _wrap(data)
-    if isinstance(wrapped, nw.DataFrame):
-        return list(wrapped.iter_columns())
-    return [wrapped] if isinstance(wrapped, nw.Series) else []
+
+def _polars_cells(label: str, series: Any) -> Cells:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype == polars.String:
+        return _text_cells(label, series)
+    if isinstance(dtype, polars.Categorical | polars.Enum):
+        return _text_cells(label, series.cast(polars.String)).as_categories()
+    if isinstance(dtype, polars.Datetime):
+        return Cells(label, series.to_numpy(), zone=dtype.time_zone or "")
+    if dtype.is_integer() and (series.null_count() or "128" in str(dtype)):
+        return _with_gaps(label, series.cast(polars.Float64).to_numpy(), series.to_list)
+    if isinstance(dtype, polars.Struct):
+        raise TypeError(f"{label} must hold one plain value in each row: unnest its fields")
+    return array_cells(label, series.to_numpy())
 
 
-def _wrap(data: Any) -> Any:
-    """Return a narwhals frame or series, or else `data` itself."""
-    import narwhals as nw
+def _arrow_cells(label: str, chunks: Any) -> Cells:
+    arrow, kind = sys.modules["pyarrow"], chunks.type
+    if str(kind) in _ARROW_TEXT:
+        return _text_cells(label, chunks)
+    if arrow.types.is_dictionary(kind):
+        if str(kind.value_type) == "string_view":  # which Arrow cannot yet join across chunks
+            chunks = chunks.cast(arrow.dictionary(kind.index_type, arrow.large_string()))
+        whole = chunks.combine_chunks()
+        codes = whole.indices.cast(arrow.int64()).fill_null(-1).to_numpy()
+        return _arrow_cells(label, arrow.chunked_array([whole.dictionary])).as_categories(codes)
+    if arrow.types.is_timestamp(kind):
+        return Cells(label, chunks.to_numpy(), zone=kind.tz or "")
+    if arrow.types.is_integer(kind) and chunks.null_count:
+        return _with_gaps(label, chunks.to_numpy(), chunks.to_pylist)
+    return array_cells(label, chunks.to_numpy())
 
-    arrow, pandas = sys.modules.get("pyarrow"), sys.modules.get("pandas")
-    if arrow and isinstance(data, arrow.RecordBatch):
-        data = arrow.table(data)
-    elif arrow and isinstance(data, arrow.Array):
-        data = arrow.chunked_array([data])
-    elif pandas and isinstance(data, pandas.Categorical | pandas.CategoricalIndex):
-        data = pandas.Series(data)
-    return nw.from_native(data, allow_series=True, pass_through=True)
+
+def _text_cells(label: str, column: Any) -> Cells:
+    texts, codes = factorize_arrow(column)
+    return Cells(label, codes, Values(texts))
+
+
+def _with_gaps(label: str, floats: Array, to_list: Any) -> Cells:
+    """Return numbers as floats with NaN, unless that would run large identifiers together."""
+    exact = not (np.abs(floats) >= _EXACT_INTEGERS).any()
+    return Cells(label, floats) if exact else object_cells(label, to_list())

@@ -6,71 +6,72 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastfc.tables.cells import Cells
-from fastfc.tables.columns import KINDS, ColumnSurvey
+from fastfc._typing import Array
+from fastfc.tables.columns import ColumnSurvey, survey_column
 from fastfc.tables.table import Table, column_label
+from fastfc.tables.values import Form
 
 
 @dataclass
 class Survey:
-    """The survey of each column. A sparse matrix has only numbers, and needs none."""
+    """For each column, its rows of plain `numbers`, and in `others` the survey of any other cells.
+
+    A table of many thousands of numbers then costs no object for each column.
+    """
 
     names: list[str] | None
     rows: int
-    width: int
-    columns: list[ColumnSurvey] | None
+    sparse: bool
+    numbers: Array
+    others: dict[int, ColumnSurvey]
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.numbers)
 
     def merge(self, other: Survey) -> Survey:
         """Return the survey of both parts."""
-        if (self.columns is None) != (other.columns is None):
+        if self.sparse != other.sparse:
             raise TypeError("X is sparse in some chunks and dense in others")
         if self.width != other.width:
             raise ValueError(f"X has chunks of {self.width} and {other.width} columns")
-        columns = None
-        if self.columns and other.columns:
-            columns = [
-                self._merge_column(j, self.columns[j], other.columns[at], other.rows)
-                for j, at in enumerate(self._positions_in(other))
-            ]
-        return Survey(self.names or other.names, self.rows + other.rows, self.width, columns)
+        other, others = other._arranged(self.names), dict(self.others)
+        for j, theirs in other.others.items():
+            others[j] = others[j].merge(theirs) if j in others else theirs
+        rows, numbers = self.rows + other.rows, self.numbers + other.numbers
+        return Survey(self.names or other.names, rows, self.sparse, numbers, others)
 
-    def _positions_in(self, other: Survey) -> list[int]:
-        if self.names is None or other.names is None:
-            return list(range(self.width))
-        if odd := set(self.names) ^ set(other.names):
+    def column(self, j: int) -> ColumnSurvey:
+        """Return all that is known of one column."""
+        numbers = int(self.numbers[j])
+        shapes = {Form.NUMBER: numbers} if numbers else {}
+        column = ColumnSurvey(numbers, shapes, {}, numbers)  # type: ignore[arg-type]
+        if j in self.others:
+            column = self.others[j].merge(column)
+        column.label, column.rows = column_label(self.names, j), self.rows
+        return column
+
+    def _arranged(self, names: list[str] | None) -> Survey:
+        """Put the columns in the order of `names`."""
+        if names is None or self.names is None or names == self.names:
+            return self
+        if odd := set(names) ^ set(self.names):
             raise ValueError(f"only some chunks of X have the columns {sorted(odd)[:10]}")
-        position = {name: j for j, name in enumerate(other.names)}
-        return [position[name] for name in self.names]
-
-    def _merge_column(
-        self, j: int, ours: ColumnSurvey, theirs: ColumnSurvey, their_rows: int
-    ) -> ColumnSurvey:
-        missing = ours.missing + theirs.missing
-        if ours.kind == theirs.kind:
-            evidence = ours.evidence and ours.evidence.merge(theirs.evidence)
-            return ColumnSurvey(ours.kind, missing, evidence)
-        if theirs.missing == their_rows:
-            return ColumnSurvey(ours.kind, missing, ours.evidence)
-        if ours.missing == self.rows:
-            return ColumnSurvey(theirs.kind, missing, theirs.evidence)
-        raise ValueError(
-            f"{column_label(self.names, j)} is a {ours.kind} in some chunks and a {theirs.kind} "
-            "in others; tell the reader the column's type"
-        )
+        position = {name: j for j, name in enumerate(self.names)}
+        order = [position[name] for name in names]
+        others = {new: self.others[old] for new, old in enumerate(order) if old in self.others}
+        return Survey(names, self.rows, self.sparse, self.numbers[order], others)
 
 
 def survey(table: Table) -> Survey:
     """Survey a table of at least one row."""
-    if table.columns:
-        columns = [_survey_column(cells) for cells in table.columns]
-    elif table.sparse:
-        columns = None
-    else:
-        columns = [ColumnSurvey("number", int(gaps)) for gaps in np.isnan(table.matrix).sum(axis=0)]  # type: ignore[arg-type]
-    return Survey(table.names, len(table), table.width, columns)
-
-
-def _survey_column(cells: Cells) -> ColumnSurvey:
-    parsed = cells.read()
-    evidence = next((kind.survey(cells) for kind in KINDS if kind.kind == parsed.kind), None)
-    return ColumnSurvey(parsed.kind, int(np.isnan(parsed.values).sum()), evidence)
+    numbers, others = np.full(table.width, len(table)), {}
+    if not table.columns and not table.complete and not table.sparse:
+        numbers -= np.count_nonzero(np.isnan(table.matrix), axis=0)
+    for j, cells in enumerate(table.columns):
+        if cells.form is Form.NUMBER:
+            numbers[j] = cells.filled
+        else:
+            numbers[j], others[j] = 0, survey_column(cells)
+    return Survey(table.names, len(table), table.sparse, numbers, others)

@@ -3,45 +3,42 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from fastfc import _validation as checks
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
-from fastfc._validation import CHUNK, canonical_csr
-from fastfc.tables.cells import Cells
-from fastfc.tables.containers import (
-    as_array,
-    frame_numbers,
-    has_categories,
-    is_categorical,
-    named_columns,
-    series_values,
-)
+from fastfc.tables.cells import Cells, array_cells
+from fastfc.tables.containers import as_array, column_cells, is_from, named_columns
+from fastfc.tables.rows import numbers_as_rows, scan_numbers
+from fastfc.tables.totals import refuse_total_row
+from fastfc.tables.values import Form
 
 
 @dataclass
 class Table:
     """Rows of raw values, which have `names` if they came from a frame.
 
-    Plain numbers, dense or sparse, are held as a `matrix` and are not copied. Anything else is
-    held as `columns`.
+    Plain numbers, dense or sparse, are held as a `matrix`, and an array of them is not copied.
+    Anything else is held as `columns`. A matrix that is `complete` has no NaN.
     """
 
     names: list[str] | None
-    matrix: Matrix | None = None
-    columns: list[Cells] | None = None
+    matrix: Matrix = None
+    columns: list[Cells] = field(default_factory=list)
+    complete: bool = False
 
     def __len__(self) -> int:
-        return len(self.columns[0].raw) if self.columns else int(self.matrix.shape[0])  # type: ignore[union-attr]
+        return len(self.columns[0]) if self.columns else int(self.matrix.shape[0])
 
     @property
     def width(self) -> int:
         """The number of columns."""
-        return len(self.columns) if self.columns else int(self.matrix.shape[1])  # type: ignore[union-attr]
+        return len(self.columns) or int(self.matrix.shape[1])
 
     @property
     def sparse(self) -> bool:
@@ -50,64 +47,98 @@ class Table:
 
     def take(self, rows: Array | slice) -> Table:
         """Return the table of some rows."""
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         if self.columns:
             return Table(self.names, columns=[cells.take(rows) for cells in self.columns])
-        return Table(self.names, self.matrix[rows])  # type: ignore[index]
+        return Table(self.names, self.matrix[rows], complete=self.complete)
+
+    def select(self, positions: list[int]) -> Table:
+        """Return the table of some columns."""
+        names = self.names and [self.names[j] for j in positions]
+        if self.columns:
+            return Table(names, columns=[self.columns[j] for j in positions])
+        return Table(names, self.matrix[:, positions], complete=self.complete)
+
+    def cells(self, argument: str = "X") -> list[Cells]:
+        """Return the columns of a dense table."""
+        return self.columns or _split(self.matrix, self.names, argument)
 
     def digest(self) -> bytes:
         """Return a hash of the names and of every value."""
         import xxhash
 
-        parts = [self.matrix]
-        if self.columns:
-            parts = [cells.read().values for cells in self.columns]
-        elif self.sparse:
-            parts = [getattr(self.matrix, name) for name in ("data", "indices", "indptr")]
-        levels = [cells.read().levels for cells in self.columns or ()]
-        state = xxhash.xxh3_128(ascii((self.names, levels)).encode())
-        for part in parts:
-            state.update(np.ascontiguousarray(part).data)
+        state = xxhash.xxh3_128(ascii(self.names).encode())
+        for array in self._arrays():
+            state.update(array.ravel("K").view(np.uint8).data)
         return state.digest()
 
-    def cells(self, argument: str = "X") -> list[Cells]:
-        """Return the columns of a dense table."""
-        return self.columns or _split(self.matrix, self.names, argument)  # type: ignore[arg-type]
+    def _arrays(self) -> Iterator[Array]:
+        if self.sparse:
+            yield from (self.matrix.data, self.matrix.indices, self.matrix.indptr)
+        elif not self.columns:
+            yield self.matrix
+        for cells in self.columns:
+            yield np.ascontiguousarray(cells.array)
+            if cells.values is not None:
+                yield cells.values.spelled.hashes()
 
 
-def column_label(names: list[str] | None, column: int, argument: str = "X") -> str:
+def column_label(names: list[Any] | None, column: int, argument: str = "X") -> str:
     """Name a column for a message."""
     return f"{argument} column {names[column] if names else int(column)!r}"
 
 
 def read_table(X: Any, argument: str = "X", categorical: Collection[str | int] = ()) -> Table:
     """Read `X` for training. The columns named or numbered in `categorical` are categories."""
-    table = split_table(X, argument)
-    for key in categorical:
-        table = Table(table.names, columns=table.cells(argument))
-        position = (table.names or []).index(key) if isinstance(key, str) else key
-        table.cells()[position].declared = True
-    if table.columns:
-        for cells in table.columns:
-            cells.read()
+    table = split_table(X, argument, pack=not len(categorical))
+    if len(categorical):
+        if table.sparse:
+            raise TypeError(f"categorical= needs columns, but {argument} is a sparse matrix")
+        columns = table.cells(argument)
+        for j in {_position(key, table, argument) for key in categorical}:
+            columns[j] = columns[j].as_categories()
+        table = Table(table.names, columns=columns)
+    if table.names:
+        width = table.width
+        numbers = (table.matrix[:, j] for j in range(width)) if not table.columns else ()
+        refuse_total_row(table.columns, numbers, len(table), argument)
     return table
 
 
 def split_table(
-    X: Any, argument: str, names: list[str] | None = None, width: int | None = None
+    X: Any,
+    argument: str,
+    names: list[str] | None = None,
+    width: int | None = None,
+    pack: bool = True,
 ) -> Table:
-    """Split `X` into columns. Given the `names` and `width` of training, take those columns."""
+    """Split `X` into columns, and `pack` them into a matrix if they are all plain numbers.
+
+    Given the `names` and the `width` of training, take those columns.
+    """
     if is_sparse(X):
         if X.ndim != 2 or X.dtype.kind not in "biuf":
             raise TypeError(f"a sparse {argument} must be a two-dimensional matrix of real numbers")
         check_width(X.shape[1], width, argument)
-        table = Table(None, canonical_csr(argument, X, X.dtype))
-    elif (frame := named_columns(X, argument)) is not None:
-        table = _read_frame(frame, names, width, argument)
-    else:
-        table = _read_array(as_array(X, argument), names, width, argument, has_categories(X))
-    if table.matrix is not None:
-        refuse_infinity(table.matrix, table.names, argument)
-    return table
+        return _of_matrix(checks.canonical_csr(argument, X, X.dtype), None, argument)
+    if (frame := named_columns(X, argument)) is None:
+        return _split_unnamed(X, names, width, argument)
+    own, raws = [str(key) for key in frame[0]], frame[1]
+    chosen = match_names(own, names, argument)
+    check_width(len(chosen), width, argument)
+    if pack and chosen == list(range(len(own))) and _is_one_block(X, raws):
+        return _of_matrix(X.to_numpy(), own, argument)
+    names = [own[j] for j in chosen]
+    columns = [column_cells(column_label(own, j, argument), raws[j]) for j in chosen]
+    for cells in columns:
+        if len(cells) != len(columns[0]):
+            raise ValueError(
+                f"{cells.label} has {len(cells):,} rows, but {names[0]!r} has {len(columns[0]):,}"
+            )
+    if pack and all(cells.form is Form.NUMBER for cells in columns):
+        return _of_matrix(numbers_as_rows([cells.array for cells in columns]), names, argument)
+    return Table(names, columns=columns)
 
 
 def check_width(found: int, width: int | None, argument: str) -> None:
@@ -129,17 +160,44 @@ def match_names(own: list[str], names: list[str] | None, argument: str) -> list[
     return [position[name] for name in names or own]
 
 
+def _position(key: Any, table: Table, argument: str) -> int:
+    """Find a column of `categorical`. An integer is a position, unless it is a column's label."""
+    if table.names and str(key) in table.names:
+        return table.names.index(str(key))
+    if isinstance(key, str):
+        raise ValueError(f"categorical names {key!r}, which is not a column of {argument}")
+    return checks.integer("a position in categorical", key, -table.width, table.width - 1)
+
+
+def _is_one_block(X: Any, raws: list[Any]) -> bool:
+    """Tell a pandas frame that may be a view of one array of numbers, which is not to be copied."""
+    if not is_from(X, "pandas", "DataFrame") or type(first := raws[0]) is not np.ndarray:
+        return False
+    alike = (type(raw) is np.ndarray and raw.dtype == first.dtype for raw in raws)
+    return first.dtype.kind in "biuf" and all(alike)
+
+
+def _of_matrix(matrix: Matrix, names: list[str] | None, argument: str) -> Table:
+    complete = scan_numbers(matrix, lambda j: column_label(names, j, argument))
+    return Table(names, matrix, complete=complete)
+
+
 def _split(array: Array, names: list[str] | None, argument: str) -> list[Cells]:
-    return [Cells(column_label(names, j, argument), raw) for j, raw in enumerate(array.T)]
+    return [array_cells(column_label(names, j, argument), raw) for j, raw in enumerate(array.T)]
 
 
-def _read_array(
-    array: Array, names: list[str] | None, width: int | None, argument: str, declared: bool = False
-) -> Table:
-    if array.ndim == 1 and width is not None and width > 1:
+def _split_unnamed(X: Any, names: list[str] | None, width: int | None, argument: str) -> Table:
+    is_series = hasattr(X, "to_numpy")
+    array = X if is_series else as_array(X, argument)
+    if (is_series or array.ndim == 1) and width is not None and width > 1:
         raise ValueError(
             f"{argument} is flat, but training had {width} columns; pass one row as [row]"
         )
+    if is_series:
+        cells = column_cells(column_label(names, 0, argument), X)
+        if cells.form is not Form.NUMBER:
+            return Table(names, columns=[cells])
+        array = cells.array
     if array.ndim > 2:
         raise ValueError(
             f"{argument} has shape {array.shape}; make it rows by columns with "
@@ -147,53 +205,6 @@ def _read_array(
         )
     array = array[:, None] if array.ndim == 1 else array
     check_width(array.shape[1], width, argument)
-    if array.dtype.kind in "biuf" and not declared:
-        return Table(names, array)
-    columns = _split(array, names, argument)
-    columns[0].declared = declared
-    return Table(names, columns=columns)
-
-
-def _read_frame(frame: Any, names: list[str] | None, width: int | None, argument: str) -> Table:
-    """Read what `named_columns` returns."""
-    schema = frame if isinstance(frame, Mapping) else frame.schema
-    keys = list(schema)
-    own = [str(key) for key in keys]
-    chosen = match_names(own, names, argument)
-    check_width(len(chosen), width, argument)
-    keys, names = [keys[j] for j in chosen], [own[j] for j in chosen]
-    labels = [column_label(names, j, argument) for j in range(len(keys))]
-    if isinstance(frame, Mapping):
-        raws = [as_array(frame[key], label) for key, label in zip(keys, labels, strict=True)]
-        declared = [has_categories(frame[key]) for key in keys]
-    elif all(schema[key].is_float() or schema[key].is_integer() for key in keys):
-        whole = chosen == list(range(len(own)))
-        numbers = frame_numbers(frame if whole else frame[:, chosen])
-        return _read_array(numbers, names, width, argument)
-    else:
-        raws = [series_values(frame.get_column(key), schema[key]) for key in keys]
-        declared = [is_categorical(schema[key]) for key in keys]
-    for label, raw in zip(labels, raws, strict=True):
-        if raw.shape != (len(raws[0]),):
-            raise ValueError(f"{label} has shape {raw.shape}, where {(len(raws[0]),)} is expected")
-    return Table(names, columns=list(map(Cells, labels, raws, declared)))
-
-
-def refuse_infinity(values: Matrix, names: list[Any] | None, argument: str) -> None:
-    """Raise if a matrix has an infinite value, naming its column and its row."""
-    if values.dtype.kind != "f" or not values.shape[1]:
-        return
-    if is_sparse(values):
-        found = np.flatnonzero(np.isinf(values.data))
-        if found.size:
-            row = np.searchsorted(values.indptr, found[0], side="right") - 1
-            label = column_label(None, values.indices[found[0]], argument)
-            raise ValueError(f"{label} is infinite in row {row}")
-        return
-    step = CHUNK // values.shape[1] + 1
-    for start in range(0, len(values), step):
-        infinite = np.isinf(values[start : start + step])
-        if np.count_nonzero(infinite):
-            row, column = np.argwhere(infinite)[0]
-            label = column_label(names, column, argument)
-            raise ValueError(f"{label} is infinite in row {start + row}")
+    if array.dtype.kind in "biuf":
+        return _of_matrix(array, names, argument)
+    return Table(names, columns=_split(array, names, argument))

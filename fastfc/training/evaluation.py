@@ -59,7 +59,7 @@ def score(predictor: Predictor, chunks: Iterable[Chunk]) -> float:
 def _compare(predictor: Predictor, chunk: Chunk) -> tuple[TargetSummary, Array]:
     """Summarize the targets, and weigh up the wrong rows or each column's squared errors."""
     rows, target = chunk.counted, predictor.target
-    y = target.read(chunk.y[rows], len(chunk))
+    y = chunk.targets(target)
     weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights[rows]
     if target.task == "classification":
         truth = target.positions(y)

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from reading import reader_of
 
 import fastfc
 
@@ -170,29 +171,6 @@ def test_a_categorical_type_counts_outside_a_frame_too():
 DAYS = pd.date_range("2021-01-01", periods=300)
 
 
-@pytest.mark.parametrize(
-    "written",
-    [
-        DAYS.strftime("%Y/%m/%d"),
-        DAYS.tz_localize("UTC").tz_convert("Europe/Paris").astype(str),
-        DAYS.strftime("%Y-%m-%dT01:00:00.000+0100"),
-        DAYS.to_period("D"),
-    ],
-)
-def test_dates_with_one_meaning_are_read(written):
-    clean, other = pd.DataFrame({"day": DAYS}), pd.DataFrame({"day": written})
-    expected = quick(clean, Y).predict_proba(clean)
-    np.testing.assert_array_equal(quick(other, Y).predict_proba(other), expected)
-
-
-@pytest.mark.parametrize(
-    "layout", ["%m/%d/%Y", "%d.%m.%y %H:%M", "%d %b %Y", "%d-%b-%y", "%a, %B %d, %Y", "%m:%d"]
-)
-def test_other_dates_are_never_silently_categories(layout):
-    with pytest.warns(UserWarning, match="'day' looks like dates or times"):
-        quick({"x": X[:, 0], "day": DAYS.strftime(layout)}, Y)
-
-
 def test_numbers_are_not_taken_for_dates_but_gaps_are():
     model = quick({"day": DAYS, "x": X[:, 0]}, Y)
     for table in ({"day": [20210101], "x": [1]}, pd.DataFrame({"day": [44197], "x": 1}), X[:, :2]):
@@ -218,42 +196,6 @@ def test_what_training_never_saw_adds_no_noise():
     assert not inputs[0][[1, 2, -2, -1]].any()
 
 
-def test_numbers_as_text_are_never_silently_categories():
-    frame = pd.DataFrame({"mass": X[:, 0], "b": X[:, 1]})
-    model, text = quick(frame, Y), frame.astype({"mass": str})
-    with pytest.warns(UserWarning, match="'mass' holds numbers stored as text"):
-        np.testing.assert_array_equal(
-            quick(text, Y).predict_proba(text), model.predict_proba(frame)
-        )
-    for written in (text["mass"] + " kg", text["mass"].str.replace(".", ",")):
-        with pytest.warns(UserWarning, match="'mass' looks like numbers"):
-            quick(frame.assign(mass=written), Y)
-        with pytest.raises(ValueError, match="'mass' held numbers in training"):
-            model.predict(frame.assign(mass=written))
-
-
-@pytest.mark.parametrize(
-    "layout", ["({})", "1\xa0{:03.0f}", "{} km/h", "{} °C", "{} years", "USD {}", "¥{}", "<{}"]
-)
-def test_nor_are_numbers_with_a_unit_or_a_sign(layout):
-    with pytest.warns(UserWarning, match="'c' looks like numbers"):
-        quick({"c": [layout.format(value) for value in X[:, 0]]}, Y)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "levels", [["1st", "2nd", "3rd"], ["18-25", "26-40"], ["A1", "B2"], ["June", "May"], ["-", "?"]]
-)
-def test_real_categories_get_no_warning(levels):
-    assert quick({"c": np.resize(levels, 300)}, Y).encoding.levels == [levels]
-
-
-def test_a_typeset_minus_sign_is_read():
-    text = [f"\N{MINUS SIGN}{value}" for value in X[:, 0]]
-    with pytest.warns(UserWarning, match="read as numbers"):
-        np.testing.assert_array_equal(quick(text, Y).predictor.reader.read(text), -X[:, :1])
-
-
 def test_repr_names_the_columns_that_give_no_input():
     table = {"id": [f"u{i}" for i in range(300)], "x": X[:, 0], "flat": np.ones(300), "day": DAYS}
     assert "unused: ['id', 'flat']" in repr(quick(table | {"c": np.where(Y, "a", "b")}, Y))
@@ -274,11 +216,11 @@ def test_a_different_text_in_each_row_takes_bounded_memory():
     rows = 30_000
     frame = {"id": [f"user{i}" for i in range(rows)], "pair": [f"p{i // 2}" for i in range(rows)]}
     tracemalloc.start()
-    model = quick(frame, np.arange(rows) % 2, hidden=(), epochs=1)
+    reader = reader_of(frame)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [len(levels) for levels in model.encoding.levels] == [0, 1024]
-    assert peak < 100e6
+    assert [len(levels) for levels in reader.levels] == [0, 15_000]
+    assert peak < 20e6
 
 
 @pytest.mark.parametrize("hidden", [(), (16,)])

@@ -39,7 +39,7 @@ def test_the_task_is_inferred(y, task):
 
 
 @pytest.mark.parametrize(
-    "y", [ROWS % 30 + 20, RANDOM.poisson(5, 600), ROWS, [3, 9, 4, 20], (ROWS / 7).astype(str)]
+    "y", [ROWS % 30 + 20, RANDOM.poisson(5, 600), ROWS, [3, 9, 4, 20], [f"u{row}" for row in ROWS]]
 )
 def test_targets_that_could_be_either_ask_for_the_task(y):
     with pytest.raises(ValueError, match="pass task="):
@@ -102,3 +102,63 @@ def test_merged_moments_are_those_of_the_whole(random):
     merged, mean = first.merge(second), np.average(y, axis=0, weights=weights)
     variance = np.average(((y - mean) / 1e200) ** 2, axis=0, weights=weights)
     np.testing.assert_allclose([merged.mean, merged.spread], [mean, 1e200 * variance**0.5])
+
+
+def test_many_codes_that_all_repeat_ask_for_the_task():
+    codes = np.random.default_rng(0).choice(9000, 60, replace=False)[ROWS % 60]
+    with pytest.raises(ValueError, match=r"60 different values .* pass task="):
+        quick(codes)
+    assert quick(codes.astype(str)).task == "classification"
+
+
+@pytest.mark.parametrize("layout", ["{:,}", "${:,.2f}", "{} kg", "{}"])
+def test_a_target_of_numbers_as_text_is_read_as_a_column_is(layout):
+    prices = (ROWS**2 * 7 + 500).tolist()
+    text = [layout.format(price) for price in prices]
+    expected = quick(np.array(prices, float)).predict([0, 1])
+    np.testing.assert_array_equal(quick(text).predict([0, 1]), expected)
+    assert quick(text).score(ROWS % 2, text) == quick(prices).score(ROWS % 2, prices)
+    chunks = [(ROWS[span] % 2, text[span]) for span in np.s_[300:, :300]]
+    assert fastfc.train(chunks, hidden=(), epochs=1).task == "regression"
+
+
+@pytest.mark.parametrize(
+    ("bad", "options", "message"),
+    [
+        (-3, {"loss": "poisson"}, "y must be zero or more for this loss, but row 7 has -3"),
+        ("oops", {"task": "regression"}, "y must hold numbers .* but row 7 is 'oops'"),
+        ("#DIV/0!", {}, "y must hold numbers .* but row 7 is '#DIV/0!'"),
+        (2, {"task": "multilabel"}, "y must be 0 or 1 for task='multilabel', but row 7 has 2"),
+    ],
+)
+def test_a_bad_target_is_named_with_its_row(bad, options, message):
+    y = (ROWS % 2 if bad == 2 else ROWS + 0.5).tolist()
+    y[7] = bad
+    with pytest.raises(ValueError, match=message):
+        quick(y, sample_weight=ROWS > 2, **options)
+
+
+def test_labels_keep_their_time_zone():
+    y = pd.Series(pd.date_range("2024", periods=2, tz="Europe/Paris")[ROWS % 2])
+    for labels in (y, pl.from_pandas(y), pa.array(y)):
+        assert (quick(labels).predict(ROWS % 2) == y).all()
+
+
+def test_named_targets_are_matched_by_name():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 2)), columns=["a", "b"])
+    Y = pd.DataFrame({"p": X["a"], "q": 100 - X["b"]})
+    swapped = Y[["q", "p"]]
+    model = fastfc.train([(X[:300], Y[:300]), (X[300:], swapped[300:])], hidden=())
+    assert model.score(X, swapped) == model.score(X, Y.to_numpy()) > 0.99
+    assert model.partial_fit(X, swapped).score(X, Y) > 0.99
+    with pytest.raises(ValueError, match=r"y has the columns \['p', 'r'\], but they were"):
+        model.score(X, Y.rename(columns={"q": "r"}))
+
+
+def test_indexes_in_another_order_are_refused():
+    X, y = pd.DataFrame({"a": ROWS % 2}), pd.Series(ROWS % 2)
+    with pytest.raises(ValueError, match="X and y have the same index labels in another order"):
+        fastfc.train(X[::-1], y)
+    with pytest.raises(ValueError, match="X and sample_weight have the same index labels"):
+        quick(y).score(X, y, sample_weight=y[::-1] + 1)
+    assert quick(y).score(X.set_axis(ROWS + 1), y) == 1

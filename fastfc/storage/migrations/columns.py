@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastfc.storage.schema import FLOATS, INTEGERS, TEXT, ListOf, require
 
 
@@ -30,6 +32,10 @@ def from_version_1(encoding: dict[str, Any]) -> dict[str, Any]:
 
 
 def _column(kind: str, levels: list[str]) -> dict[str, Any]:
+    """Levels matched exact text, every time was taken in UTC, and durations were numbers."""
     if kind == "category":
-        return {"kind": kind, "levels": levels}
-    return {"kind": kind, "periods": []} if kind == "date" else {"kind": kind}
+        return {"kind": kind, "levels": levels, "aliases": [], "closed": False, "verbatim": True}
+    if kind == "number":
+        return {"kind": kind, "strays": [], "unit": "", "decimal": "", "takes_durations": True}
+    clock = {"zone": "UTC", "transitions": np.empty(0), "offsets": np.zeros(1)}
+    return {"kind": kind, "strays": [], "periods": [], "order": "", **clock}

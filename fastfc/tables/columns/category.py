@@ -2,77 +2,182 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastfc._typing import Array
-from fastfc.storage.schema import TEXT, ListOf, Schema, require
+from fastfc.storage.schema import FLAG, TEXT, ListOf, Schema, require
 from fastfc.tables.cells import Cells
 from fastfc.tables.columns.base import Column, ColumnSurvey
+from fastfc.tables.grouping import group_spellings
+from fastfc.tables.text.blanks import NULLS, is_missing
+from fastfc.tables.text.levels import match_key, other_spellings, spell, spell_plainly, tidy
+from fastfc.tables.values import is_single
 
-_COUNTED_LEVELS = 1 << 13
-_MISSING_AS_TEXT = ("nan", "None", "<NA>")  # what `str` makes of a missing value
-
-
-@dataclass
-class _Tally:
-    counts: Counter[str]
-
-    def merge(self, other: _Tally) -> _Tally:
-        return _Tally(Counter(dict((self.counts + other.counts).most_common(_COUNTED_LEVELS))))
+MAX_LEVELS = 2_000_000
+UNKNOWN = -1
+_CLOSED_SHARE, _CLOSED_ROWS = 0.95, 5  # of rows in known levels, and the mean rows of such a level
+_MANY_ROWS = 20  # without a known level, which are then no accident
+_MISSING_AS_TEXT = ("", "nan", "None", "<NA>", "NaT")  # what `str` makes of a missing value
 
 
 @dataclass
 class Category(Column):
-    """A position in `levels`, or -1. The level "" stands for missing values."""
+    """A position in `levels`, or -1. The level "" stands for missing values.
+
+    `aliases` are the other spellings of levels that training saw. In a `closed` column, training
+    saw its levels again and again. A `verbatim` one, from a version 1 model, matches exact text.
+    """
 
     kind = "category"
-    keys: ClassVar[dict[str, Schema]] = {"levels": ListOf(TEXT)}
+    keys: ClassVar[dict[str, Schema]] = {
+        "levels": ListOf(TEXT),
+        "aliases": ListOf(TEXT),
+        "closed": FLAG,
+        "verbatim": FLAG,
+    }
 
     levels: list[str]
+    aliases: list[str] = field(default_factory=list)
+    closed: bool = False
+    verbatim: bool = False
 
     def __post_init__(self) -> None:
         require(len(set(self.levels)) == len(self.levels), "the levels are not distinct")
 
-    @staticmethod
-    def survey(cells: Cells) -> _Tally:
-        """Count the commonest levels."""
-        parsed = cells.read()
-        codes = parsed.values[~np.isnan(parsed.values)].astype(np.intp)
-        found, counts = np.unique(codes, return_counts=True)
-        top = np.argsort(-counts, kind="stable")[:_COUNTED_LEVELS]
-        return _Tally(Counter({parsed.levels[found[i]]: int(counts[i]) for i in top}))
-
     @classmethod
-    def settle(cls, survey: ColumnSurvey, linear: bool, room: int) -> Category:
-        """Keep the commonest levels that occur twice or more."""
-        counts = {**survey.evidence.counts, "": survey.missing}
-        repeated = [level for level, count in counts.items() if count > 1]
-        return cls(sorted(sorted(repeated, key=lambda level: (-counts[level], level))[:room]))
+    def settle(cls, survey: ColumnSurvey, linear: bool) -> Category:
+        """Take any column, and keep each level that occurs twice or more."""
+        if not survey.is_tallied:
+            raise ValueError(
+                f"{survey.label} has numbers or dates in some chunks and categories in others: "
+                "give it one type in all of them, or name it in categorical="
+            )
+        texts, rows = [""], np.array([survey.rows - survey.filled])
+        identifiers = survey.count_distinct() == survey.filled > _MANY_ROWS
+        if survey.tally and not identifiers:
+            texts, rows = ["", *survey.tally.total.texts], np.append(rows, survey.tally.total.rows)
+        levels, aliases, covered = group_spellings(texts, rows, 2, MAX_LEVELS)
+        closed = covered >= max(_CLOSED_SHARE * survey.rows, _CLOSED_ROWS * len(levels))
+        return cls(levels, aliases, closed)
+
+    @property
+    def width(self) -> int:
+        """No number: a category gives a code."""
+        return 0
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """The code of each spelling that training saw."""
+        return self._exact | {alias: self._match(alias) for alias in self.aliases}
 
     def read(self, cells: Cells) -> Array:
         """Return each row's code."""
-        parsed = cells.read("category")
-        lookup = np.array([self._codes.get(level, -1) for level in [*parsed.levels, ""]])
-        return lookup[np.where(np.isnan(parsed.values), -1, parsed.values).astype(np.intp)]
+        if not self.levels:
+            return np.full(len(cells), float(UNKNOWN))
+        cells, values = cells.coded()
+        codes = np.full(len(values), float(UNKNOWN))
+        wanted = cells.used if len(values) > len(cells) else np.arange(len(values))
+        found, known = values.take(wanted), self.codes
+        codes[wanted] = [known[own] if own in known else self.read_value(own) for own in found]
+        if self.closed and len(cells) >= _MANY_ROWS and codes.min(initial=0) == UNKNOWN:
+            self._warn_if_all_unknown(cells, values.take(cells.used), codes[cells.used])
+        return cells.spread(codes, self._missing)
+
+    def read_value(self, value: Any) -> int | None:
+        """Return the code of one Python value."""
+        if type(value) is not str:
+            if not is_single(value) and not isinstance(value, Hashable):
+                return None
+            if is_missing(value):
+                return self._missing
+            if hasattr(value, "closed_left"):  # the ends of pandas' intervals change type
+                return self.codes.get(str(value), self._by_key.get(match_key(str(value)), UNKNOWN))
+            value = spell_plainly(value) if self.verbatim else spell(value)
+        code = self.codes.get(value)
+        return self._match(value) if code is None else code
+
+    def with_levels_of(self, cells: Cells) -> Category:
+        """Return this column with the new levels of some cells after its own.
+
+        They must occur twice, unless training has shown that this column's levels come again.
+        """
+        cells, values = cells.coded()
+        found = [None, *values.take(cells.used)]
+        rows = np.append(len(cells) - cells.filled, cells.counts[cells.used])
+        new = [at for at, value in enumerate(found) if self.read_value(value) == UNKNOWN]
+        spelling = spell_plainly if self.verbatim else spell
+        texts = [spelling(found[at]) if at else "" for at in new]
+        room = max(MAX_LEVELS - len(self.levels), 0)
+        levels, aliases, _ = group_spellings(texts, rows[new], 1 if self.closed else 2, room)
+        if not levels:
+            return self
+        return replace(self, levels=self.levels + levels, aliases=self.aliases + aliases)
 
     def spellings(self) -> dict[str, int]:
         """Return the code of each text that `str` may make of a value in this column."""
-        codes = dict(self._codes)
-        for code, level in enumerate(self.levels):
-            whole = level.removeprefix("-").isdecimal()
-            for spelling in (f"{level}.0",) if whole else () if level else _MISSING_AS_TEXT:
-                codes.setdefault(spelling, code)
-        return codes
+        texts = [*self.codes, *(other for own in self.codes for other in other_spellings(own))]
+        codes = {text: self.read_value(text) for text in texts}
+        if self.verbatim:
+            whole = (level for level in self.levels if level.removeprefix("-").isdecimal())
+            codes |= {
+                f"{level}.0": self.codes.get(f"{level}.0", self.codes[level]) for level in whole
+            }
+        gaps = {text: self.codes.get(text, self._missing) for text in _MISSING_AS_TEXT}
+        return {
+            text: code for text, code in (codes | gaps).items() if code is not None and code >= 0
+        }
 
     def describe(self) -> str:
-        """Say how the column is read."""
-        return f"{len(self.levels):,} levels" if self.levels else "unused: no value occurs twice"
+        """Say how the column is read, or why it is unused."""
+        if not self.levels:
+            return "unused: no value occurs twice"
+        return f"categories, {len(self.levels):,} level{'s' * (len(self.levels) > 1)}"
+
+    def _match(self, text: str) -> int:
+        """Return the code of a text that is not spelt as its level is."""
+        if self.verbatim:
+            return UNKNOWN
+        if (code := self._by_tidy_text.get(tidy(text))) is not None:
+            return code
+        key = match_key(text)
+        return self._by_key.get(key, self._missing if key in NULLS else UNKNOWN)
+
+    def _warn_if_all_unknown(self, cells: Cells, found: list[Any], codes: Array) -> None:
+        unknown = codes == UNKNOWN
+        rows = int(cells.counts[cells.used] @ unknown)
+        if (unknown | (codes == self._missing)).all() and unknown.sum() > 1 and rows >= _MANY_ROWS:
+            warnings.warn(
+                f"{cells.label} has no known level in {rows:,} rows: it has "
+                f"{found[unknown.argmax()]!r:.80}, where training had {self.levels[-1]!r:.80}",
+                stacklevel=2,
+            )
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def _exact(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _missing(self) -> int:
+        """The code of a gap. A level such as "None" becomes a gap on its way through CSV."""
+        if "" in self._exact or self.verbatim:
+            return self._exact.get("", UNKNOWN)
+        nulls = (code for code, level in enumerate(self.levels) if level.lower() in NULLS)
+        return next(nulls, UNKNOWN)
+
+    @cached_property
+    def _by_tidy_text(self) -> dict[str, int]:
+        return _first_codes(list(map(tidy, self.levels)))
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return _first_codes(list(map(match_key, self.levels)))
+
+
+def _first_codes(keys: list[str]) -> dict[str, int]:
+    return dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))

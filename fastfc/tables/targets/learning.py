@@ -15,30 +15,31 @@ from fastfc.tables.targets.summary import MAX_CLASSES, TargetSummary
 from fastfc.tables.targets.target import CONSTANT, Target
 
 
-def learn_target(summary: TargetSummary, task: str, loss: Loss, class_weight: Any) -> Target:
-    """Learn the encoding of the targets for a task."""
+def learn_target(
+    summary: TargetSummary, task: str, loss: Loss, class_weight: Any, parameter: Any = None
+) -> Target:
+    """Learn the encoding of the targets for a task, and a loss with its `parameter`."""
     if task == "classification":
         target = _weighted(_learn_classes(summary), class_weight)
     elif class_weight is None:
-        target = _learn_values(summary, task, loss)
+        target = _learn_values(summary, task, loss, parameter)
     else:
         raise ValueError(f"class_weight needs task='classification', not {task!r}")
-    return replace(target, mean_weight=summary.weight / summary.rows)
+    return replace(target, mean_weight=summary.weight / summary.rows, names=summary.names)
 
 
-def _learn_values(summary: TargetSummary, task: str, loss: Loss) -> Target:
+def _learn_values(summary: TargetSummary, task: str, loss: Loss, parameter: Any) -> Target:
     width = len(summary.mean)
     if task == "multilabel":
         return Target(
             task, np.arange(width), width == 1, np.zeros(width), np.ones(width), summary.mean
         )
-    least, lowest = loss.domain[0], summary.low.min()
-    if lowest < least:
-        bound = "zero" if least == 0 else f"{least:g}"
-        raise ValueError(f"y must be {bound} or more for loss={loss.name!r}, not {lowest:g}")
     center, scale = loss.scaling(summary.mean, summary.spread, summary.bulk)
     scale = np.where(scale > 0, scale, CONSTANT)
-    return Target(task, None, width == 1, center, scale, (summary.mean - center) / scale)
+    mean = (summary.mean - center) / scale
+    return Target(
+        task, None, width == 1, center, scale, mean, least=float(loss.bounds(parameter)[0])
+    )
 
 
 def _learn_classes(summary: TargetSummary) -> Target:

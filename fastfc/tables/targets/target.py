@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +11,19 @@ import numpy as np
 
 from fastfc import _validation as checks
 from fastfc.storage.labels import LABELS
-from fastfc.storage.schema import FLAG, FLOATS, NUMBER, TEXT, Nullable, Record, require
+from fastfc.storage.schema import (
+    FLAG,
+    FLOATS,
+    NUMBER,
+    TEXT,
+    Added,
+    ListOf,
+    Nullable,
+    Record,
+    require,
+)
 from fastfc.tables.cells import distinct
-from fastfc.tables.targets.reading import read_targets
+from fastfc.tables.targets.reading import match_targets, read_targets
 from fastfc.tables.targets.summary import MAX_CLASSES
 
 TASKS = ("classification", "regression", "multilabel")
@@ -24,7 +36,8 @@ class Target:
 
     `mean` is the weighted mean of the encoded targets. `class_weights` is empty, or has
     a mean of 1 over the training rows. A `flat` target is predicted as a flat array.
-    `mean_weight` is that of the training rows.
+    `mean_weight` is that of the training rows. Several targets may have `names`, and the
+    loss takes none below `least`.
     """
 
     task: str
@@ -35,6 +48,8 @@ class Target:
     mean: np.ndarray
     class_weights: np.ndarray = field(default_factory=lambda: np.empty(0))
     mean_weight: float = 1.0
+    names: list[str] | None = None
+    least: float = -math.inf
 
     def __post_init__(self) -> None:
         checks.number("mean_weight", self.mean_weight, positive=True)
@@ -58,6 +73,10 @@ class Target:
             len(self.class_weights) in (0, width * labelled) and (self.class_weights >= 0).all(),
             "class_weights does not have a weight for each class",
         )
+        require(
+            self.names is None or len(self.names) == len(set(self.names)) == width,
+            "names does not name each target once",
+        )
 
     @property
     def width(self) -> int:
@@ -69,13 +88,15 @@ class Target:
         """Whether each real target had one value throughout training."""
         return self.scale == CONSTANT
 
-    def read(self, y: Any, rows: int, name: str = "y") -> np.ndarray:
-        """Check a user's `y` against the targets of training."""
+    def read(
+        self, y: Any, rows: int, name: str = "y", names: list[str] | None = None
+    ) -> np.ndarray:
+        """Check a user's `y`, whose columns may have `names`, against the targets of training."""
         array = read_targets(y, rows, self.task, name)
         expected = 1 if self.task == "classification" else self.width
         if (found := array.shape[1] if array.ndim == 2 else 1) != expected:
             raise ValueError(f"{name} has {found} columns, but training had {expected}")
-        return array
+        return array[:, match_targets(names, self.names, name)] if array.ndim == 2 else array
 
     def positions(self, y: np.ndarray) -> np.ndarray:
         """Return the position of each label in `classes`, or -1."""
@@ -84,17 +105,29 @@ class Target:
         known = {label: i for i, label in enumerate(_plain(self.classes))}
         return np.array([known.get(label, -1) for label in labels], dtype=np.intp)[codes]
 
-    def prepare(self, y: np.ndarray, name: str = "y") -> np.ndarray:
-        """Turn labels into positions, which must exist. Other targets stay as they are."""
-        if self.task == "multilabel":
-            checks.every_row(name, (y == 0) | (y == 1), "be 0 or 1 for task='multilabel'")
-        if self.task != "classification":
-            return y
-        positions = self.positions(y)
-        for row in np.flatnonzero(positions < 0)[:1]:
-            label = _plain(y[row : row + 1])[0]
-            raise ValueError(f"{name} has the label {label!r} in row {row}, unknown in training")
-        return positions.astype(np.int32)
+    def prepare(
+        self, y: np.ndarray, name: str = "y", rows: Sequence[int] | np.ndarray | None = None
+    ) -> np.ndarray:
+        """Check targets for training, and turn labels into positions. `rows` are their numbers."""
+        prepared, rule = y, "above zero" if self.least > 0 else "zero or more"
+        if self.task == "classification":
+            prepared = self.positions(y).astype(np.int32)
+            bad, fault = prepared < 0, "has the label {0} in row {1}, unknown in training"
+        elif self.task == "multilabel":
+            bad, fault = (
+                (y != 0) & (y != 1),
+                "must be 0 or 1 for task='multilabel', but row {1} has {0}",
+            )
+        else:
+            bad, fault = y < self.least, f"must be {rule} for this loss, but row {{1}} has {{0}}"
+        if bad.any():
+            at = np.unravel_index(bad.argmax(), bad.shape)
+            value, row = (
+                _plain(np.array([y[at]], y.dtype))[0],
+                at[0] if rows is None else rows[int(at[0])],
+            )
+            raise ValueError(f"{name} {fault.format(repr(value), row)}")
+        return prepared
 
     def encode(self, prepared: np.ndarray, dtype: Any) -> np.ndarray:
         """Return prepared targets as a matrix with `width` columns."""
@@ -135,4 +168,6 @@ TARGET = Record(
     mean=FLOATS,
     class_weights=FLOATS,
     mean_weight=NUMBER,
+    names=Added(Nullable(ListOf(TEXT)), None),
+    least=Added(NUMBER, -math.inf),
 )

@@ -1,0 +1,1 @@
+"""Dates and times: their shapes as text, and the survey that settles their order and zone."""
