@@ -92,7 +92,7 @@ def test_a_merged_sample_is_bounded_and_uniform():
 def test_parts_that_disagree_are_refused():
     with pytest.raises(ValueError, match=r"only some chunks of X have the columns \['a', 'b'\]"):
         fitted({"a": [1, 2]}, {"b": [1, 2]})
-    with pytest.raises(ValueError, match="'a' is a number in some chunks and a category"):
+    with pytest.raises(ValueError, match="'a' has numbers or dates in some chunks and categories"):
         fitted({"a": [1, 2]}, {"a": ["x", "y"]})
 
 

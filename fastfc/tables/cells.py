@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime
+import re
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +18,7 @@ from fastfc.tables.text.blanks import is_missing
 from fastfc.tables.values import Form, Shape, Values
 
 MAX_SHAPES = 4096  # the commonest of a column are looked at; numbers and dates have far fewer
+_CHUNK = re.compile(r"^\w+ \d+: ")
 _TYPED = "biufmM"
 
 
@@ -86,6 +89,10 @@ class Cells:
             dict(zip(names, rows[top].tolist(), strict=True)),
             dict(zip(names, self.values.take(example[top]), strict=True)),
         )
+
+    def warn(self, fact: str) -> None:
+        """Warn of this column without naming its chunk, so that a stream warns only once."""
+        warnings.warn(f"{_CHUNK.sub('', self.label)} {fact}", stacklevel=3)
 
     def spread(self, each: Array, missing: float = np.nan) -> Array:
         """Return a number for each row, given one for each of `values`."""

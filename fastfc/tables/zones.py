@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import zoneinfo
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -36,6 +35,8 @@ def exists(name: str) -> bool:
 
 def zone_named(name: str) -> datetime.tzinfo:
     """Return the zone of a name."""
+    import zoneinfo
+
     if name.startswith(("+", "-")):
         return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
     return datetime.UTC if name == "UTC" else zoneinfo.ZoneInfo(name)
@@ -111,6 +112,8 @@ def _fixed_name(offset: int) -> str:
 
 
 def _all_names() -> Iterator[str]:
+    import zoneinfo
+
     yield from _LIKELIEST
     yield from sorted(name for name in zoneinfo.available_timezones() if "/" in name)
 

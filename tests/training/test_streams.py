@@ -87,8 +87,9 @@ def test_parquet_batches_and_lists_of_any_table_are_sources(tmp_path):
 
 
 def test_a_warning_about_a_column_is_the_same_for_each_chunk():
-    with pytest.warns(UserWarning, match="^X column 'x' holds numbers stored as text") as caught:
-        fastfc.train([({"x": ["1", "2"]}, [0, 1])] * 3, epochs=1)
+    model = fastfc.train({"x": [1, 2]}, [0, 1], epochs=1)
+    with pytest.warns(UserWarning, match="^X column 'x' has 'oops' among its numbers") as caught:
+        model.predict([({"x": ["1", "oops"]}, [0, 1])] * 3)
     assert len({str(warning.message) for warning in caught}) == 1
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -152,10 +151,9 @@ class Category(Column):
         unknown = codes == UNKNOWN
         rows = int(cells.counts[cells.used] @ unknown)
         if (unknown | (codes == self._missing)).all() and unknown.sum() > 1 and rows >= _MANY_ROWS:
-            warnings.warn(
-                f"{cells.label} has no known level in {rows:,} rows: it has "
-                f"{found[unknown.argmax()]!r:.80}, where training had {self.levels[-1]!r:.80}",
-                stacklevel=2,
+            cells.warn(
+                f"has no known level in {rows:,} rows: it has "
+                f"{found[unknown.argmax()]!r:.80}, where training had {self.levels[-1]!r:.80}"
             )
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -85,11 +84,7 @@ class Measure(Column):
                 self.refuse(cells, f"{value!r:.80}")
             words.append(value)
         if words:
-            warnings.warn(
-                f"{cells.label} has {words[0]!r:.80} among its {self.form.value}, "
-                "which is taken as missing",
-                stacklevel=2,
-            )
+            cells.warn(f"has {words[0]!r:.80} among its {self.form.value}, taken as missing")
 
 
 def has_digits(shape: Shape) -> bool:
