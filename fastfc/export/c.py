@@ -9,7 +9,7 @@ import numpy as np
 from . import c_text
 from .c_file import File, Names
 from .c_stage import Stage, loop
-from .lowering import Exportable, lower, parameter_total
+from .lowering import Exportable, lower, measure
 from .program import Program
 from .tracing import Node
 
@@ -17,13 +17,13 @@ MAX_CONSTANTS = 5_000_000  # a compiler needs about 2 GB of memory for so many
 MAX_STACK = 1_000_000  # bytes; a thread on Windows has 1 MiB
 
 _PURPOSES = {
-    "read": "Add what follows from the columns, such as the phases of dates.",
+    "read": "Put dates on their clock, and add their phases.",
     "encode": "Turn the columns into the networks' inputs.",
     "member": "Run one of the networks.",
     "combine": "Make one answer of the networks' outputs.",
     "decode": "Give the answer in the user's units.",
 }
-_UNITS = {"date": ", in Unix seconds", "duration": ", in seconds", "time": ", in seconds"}
+_UNITS = {"date": ", in Unix seconds", "duration": ", in seconds"}
 
 _SIGNATURE = (
     "void {name}_predict(const double *numbers, const char *const *categories, double *out)"
@@ -65,7 +65,8 @@ def source(model: Exportable, name: str = "model") -> str:
         raise ValueError(
             f"name must be an ASCII letter, then letters, digits or underscores, not {name!r}"
         )
-    _check_constants(parameter_total(model)[0])
+    size = measure(model)
+    _check_constants(size.parameters + 2 * size.levels)
     return print_program(lower(model, double=True), name)
 
 
@@ -95,14 +96,14 @@ def print_program(program: Program, name: str) -> str:
 def _check_constants(count: int) -> None:
     if count > MAX_CONSTANTS:
         raise ValueError(
-            f"the model has {count:,} constants, over the limit of {MAX_CONSTANTS:,} for a C file; "
-            "to_onnx can export it"
+            f"the model has at least {count:,} constants, over the limit of {MAX_CONSTANTS:,} "
+            "for a C file; to_onnx can export it"
         )
 
 
 def _count_constants(program: Program) -> int:
     """Count the numbers in the file. A level has a text and a code."""
-    count = sum(2 * len(column.spellings or ()) for column in program.inputs)
+    count = sum(2 * len(column.spellings) for column in program.categories)
     for node in (node for nodes in program.stages.values() for node in nodes):
         for part in (*node.operands, *node.attributes.values()):
             arrays = part if isinstance(part, list) else [part]
@@ -116,13 +117,13 @@ def _head_comment(program: Program, name: str, stack: int) -> str:
     lines += ["It predicts one row. It allocates nothing, and threads may call it at once."]
     lines += [f"Its arrays take at most {stack:,} bytes of stack.", "", "numbers (NaN is missing)"]
     at = 0
-    for column in (column for column in program.inputs if column.spellings is None):
+    for column in program.plain:
         label = c_text.commented(column.name) + _UNITS.get(column.kind, "")
-        lines += [f"  {_span(at, column.width)} {label}"] * (column.width > 0)
+        lines.append(f"  {_span(at, column.width)} {label}")
         at += column.width
     lines += ["  none; pass NULL"] * (not at)
     lines += ["categories (UTF-8; NULL is missing)"]
-    names = [column.name for column in program.inputs if column.spellings is not None]
+    names = [column.name for column in program.categories]
     lines += _numbered(names) or ["  none; pass NULL"]
     if program.classes is None:
         lines += ["out", f"  {_span(0, program.result.width)} the prediction"]
@@ -192,12 +193,14 @@ def _shared_arrays(program: Program) -> dict[Node, str]:
 
 
 def _find_levels(program: Program, file: File) -> list[str]:
-    find = file.helper("find_level")
-    tables = [file.levels(c.spellings) for c in program.inputs if c.spellings is not None]
-    return [
-        f"codes[{at}] = {find}({table}, {length}, categories[{at}]);"
-        for at, (table, length) in enumerate(tables)
-    ]
+    file.helper("search")
+    find, lines = file.helper("find_level"), []
+    for at, column in enumerate(program.categories):
+        table, length = file.levels(column.spellings, column.exact)
+        lines.append(
+            f"codes[{at}] = {find}({table}, {length}, categories[{at}], {column.exact:d});"
+        )
+    return lines
 
 
 def _function(signature: str, body: list[str]) -> str:

@@ -72,11 +72,12 @@ class File:
         self.tables.append("\n".join([*lines[:-1], "}};"]))
         return name
 
-    def levels(self, spellings: dict[str, int]) -> tuple[str, int]:
-        """Return the name and the length of a table of levels, in the order of `strcmp`."""
+    def levels(self, spellings: dict[str, int], exact: bool) -> tuple[str, int]:
+        """Return the name and the length of a table of levels, in the order of their bytes."""
         # A C string ends at its first zero, so no caller can pass a text that holds one.
-        codes = {"": -1} | {text: code for text, code in spellings.items() if "\0" not in text}
-        pairs = sorted((text.encode(errors="surrogatepass"), code) for text, code in codes.items())
+        usable = {text: code for text, code in spellings.items() if "\0" not in text}
+        codes = {text.encode(errors="surrogatepass"): code for text, code in usable.items()}
+        pairs = sorted((codes if exact else _without_other_cases(codes)).items())
         entries = [f"{{{self._string(text)}, {code}}}" for text, code in pairs]
         name = self.new_name("levels")
         self.tables.append(c_text.table(f"{self.prefix}_level {name}[{len(entries)}]", entries))
@@ -88,3 +89,15 @@ class File:
         name = self.new_name("long_text")
         self.tables.append(c_text.table(f"char {name}[]", c_text.characters(text)))
         return name
+
+
+def _without_other_cases(codes: dict[bytes, int]) -> dict[bytes, int]:
+    """Keep each level's first spelling, and those that a search in lower case would not find."""
+    first = {code: text for text, code in reversed(codes.items())}
+    return {
+        text: code
+        for text, code in codes.items()
+        if text in (first[code], text.lower())
+        or text != text.strip()
+        or codes.get(text.lower()) != code
+    }

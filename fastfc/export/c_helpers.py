@@ -73,17 +73,34 @@ static void $name(const int *indices, const $real *values, int n, const $real *W
     for (int i = 0; i < n; i++)
         for (int j = 0; j < m; j++) z[j] += values[i] * W[indices[i] * m + j];
 }""",
-    "find_level": """\
-/* The code of a text, by binary search, or -1 if training did not see it. */
-static int $name(const ${prefix}_level *levels, int length, const char *text) {
+    "search": """\
+/* The code of the first `size` bytes of a text, by binary search, or -1. */
+static int $name(const ${prefix}_level *levels, int length, const char *text, size_t size,
+        int lower_case) {
     int low = 0, high = length;
     while (low < high) {
-        int middle = low + (high - low) / 2;
-        int order = strcmp(text ? text : "", levels[middle].text);
+        int middle = low + (high - low) / 2, byte = 1, order = 0;
+        for (size_t at = 0; byte && !order; at++) {
+            byte = at < size ? (unsigned char)text[at] : 0;
+            if (lower_case && byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
+            order = byte - (unsigned char)levels[middle].text[at];
+        }
         if (order == 0) return levels[middle].code;
         if (order < 0) high = middle;
         else low = middle + 1;
     }
     return -1;
+}""",
+    "find_level": """\
+/* The code of a text, or -1. Unless it must be exact, its padding and then its case may differ. */
+static int $name(const ${prefix}_level *levels, int length, const char *text, int exact) {
+    const char *blanks = " \\t\\r\\n";
+    size_t size = text ? strlen(text) : 0;
+    int code = ${prefix}_search(levels, length, text, size, 0);
+    if (code >= 0 || exact) return code;
+    while (size && strchr(blanks, text[size - 1])) size--;
+    while (size && strchr(blanks, text[0])) text++, size--;
+    code = ${prefix}_search(levels, length, text, size, 0);
+    return code >= 0 ? code : ${prefix}_search(levels, length, text, size, 1);
 }""",
 }

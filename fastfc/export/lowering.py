@@ -7,7 +7,7 @@ large offsets lose nothing.
 from __future__ import annotations
 
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +15,32 @@ from fastfc import losses, reference
 from fastfc.engine.base import BaseNetwork
 from fastfc.engine.options import parameter_count
 from fastfc.predictor.predictor import Predictor
-from fastfc.tables.columns import Category
+from fastfc.tables.columns import Category, Column
 from fastfc.tables.reader import Reader
+from fastfc.tables.text.blanks import NULLS
 
 from .program import Input, Program
 from .tracing import Node, Tracer, record
 
 Exportable = Predictor | BaseNetwork
 
+_GAPS = sorted({*NULLS, *map(str.upper, NULLS), "NaN"})  # as files spell a missing value
 
-def parameter_total(model: Exportable) -> tuple[int, np.dtype]:
-    """Return how many parameters a model has, and their type, without touching them."""
-    networks = [model] if isinstance(model, BaseNetwork) else model.networks
-    return len(networks) * parameter_count(networks[0].sizes), networks[0].dtype
+
+class Size(NamedTuple):
+    """What an export checks against its limits, before it does any work."""
+
+    parameters: int
+    dtype: np.dtype
+    levels: int = 0
+
+
+def measure(model: Exportable) -> Size:
+    """Return the size of a model, without touching its parameters."""
+    if isinstance(model, BaseNetwork):
+        return Size(parameter_count(model.sizes), model.dtype)
+    first, levels = model.networks[0], sum(map(len, model.reader.levels))
+    return Size(len(model.networks) * parameter_count(first.sizes), first.dtype, levels)
 
 
 def lower(model: Exportable, double: bool = False) -> Program:
@@ -91,20 +104,25 @@ def _stages(**stages: dict[str, Tracer]) -> dict[str, dict[str, Node]]:
 
 def _inputs(reader: Reader) -> list[Input]:
     names = reader.names or [f"x{j}" for j in range(len(reader.columns))]
-    if len(reader.word_columns):
-        raise ValueError(
-            f"column {names[reader.word_columns[0]]!r} is read as words, which an export cannot "
-            "carry: train without it, or name it in categorical="
-        )
     if reader.names is None and set(reader.kinds) == {"number"}:
         return [Input("X", "number", len(names))]
-    widths = np.bincount(reader.plain_columns, minlength=len(names)).tolist()
-    return [
-        Input(
-            name, column.kind, width, column.spellings() if isinstance(column, Category) else None
+    return [_input(name, column) for name, column in zip(names, reader.columns, strict=True)]
+
+
+def _input(name: str, column: Column) -> Input:
+    if column.kind == "words":
+        raise ValueError(
+            f"column {name!r} is read as words, which an export cannot carry: "
+            "train without it, or name it in categorical="
         )
-        for name, column, width in zip(names, reader.columns, widths, strict=True)
-    ]
+    if not isinstance(column, Category):
+        return Input(name, column.kind, column.width)
+    # "" stays even if it is unknown, since neither export can hold an empty table.
+    gaps = {text: column.read_value(text) for text in _GAPS}
+    known = {
+        text: code for text, code in gaps.items() if code is not None and (code >= 0 or not text)
+    }
+    return Input(name, column.kind, 1, column.spellings() | known, column.verbatim)
 
 
 def _members(networks: list[BaseNetwork], inputs: list[Tracer]) -> tuple[Tracer, Tracer]:

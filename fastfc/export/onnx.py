@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .lowering import Exportable, lower, parameter_total
+from .lowering import Exportable, lower, measure
 from .onnx_graph import MAX_BYTES, ROWS, Graph, Value, new_model
 from .program import Program
 from .tracing import REDUCTIONS, Node
 
 _UNROLLED = 32  # more members than this run in a loop, or a runtime takes long to open the graph
-_MISSING_AS_TEXT = ("nan", "None", "<NA>", "NaT")  # what `str` makes of a missing value
-_NAT = -(2.0**63)  # and what `astype(float)` makes of a missing date
+_NAT = -(2.0**63)  # what `astype(float)` makes of a missing date
 
 _OPERATORS = {
     "add": "Add",
@@ -49,8 +48,8 @@ Values = dict[Node, Value]
 
 def serialize(model: Exportable) -> bytes:
     """Return the ONNX file of a predictor, or of a bare network."""
-    count, dtype = parameter_total(model)
-    _check_size(count * dtype.itemsize)
+    size = measure(model)
+    _check_size(size.parameters * size.dtype.itemsize)
     return print_program(lower(model))
 
 
@@ -86,12 +85,12 @@ def _declare_inputs(g: Graph, program: Program) -> Values:
         return {program.numbers: _without_nat(g, program, numbers)}
     ports = []
     for column in program.inputs:
-        dtype = np.float64 if column.spellings is None else object
+        dtype = object if column.kind == "category" else np.float64
         shape = (ROWS, column.width) if column.kind == "vector" else (ROWS,)
         ports.append(g.input(column.name, dtype, shape))
     plain, codes, axis = [], [], g.constant([1])
     for column, port in zip(program.inputs, ports, strict=True):
-        if column.spellings is not None:
+        if column.kind == "category":
             codes.append(g.op("Unsqueeze", _look_up(g, port, column.spellings), axis))
         else:
             plain.append(port if column.kind == "vector" else g.op("Unsqueeze", port, axis))
@@ -102,22 +101,16 @@ def _declare_inputs(g: Graph, program: Program) -> Values:
 
 
 def _without_nat(g: Graph, program: Program, numbers: Value) -> Value:
-    plain = [column for column in program.inputs if column.spellings is None]
-    dates = [column.kind == "date" for column in plain for _ in range(column.width)]
+    dates = [column.kind == "date" for column in program.plain for _ in range(column.width)]
     if not any(dates):
         return numbers
     return g.op("Where", g.op("And", g.op("Equal", numbers, _NAT), dates), np.nan, numbers)
 
 
 def _look_up(g: Graph, text: Value, spellings: dict[str, int]) -> Value:
-    """Return each row's code, or -1.
-
-    A runtime turns the objects of a column into text with `str`. So None and NaN are recognised
-    in that form too, unless training had a level that is spelt so.
-    """
-    codes = dict.fromkeys(_MISSING_AS_TEXT, spellings.get("", -1)) | spellings
-    keys = [key.encode(errors="surrogatepass") for key in codes]
-    values = list(codes.values())
+    """Return each row's code, or -1."""
+    keys = [key.encode(errors="surrogatepass") for key in spellings]
+    values = list(spellings.values())
     return g.op("LabelEncoder", text, keys_strings=keys, values_int64s=values, default_int64=-1)
 
 

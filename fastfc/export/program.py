@@ -13,12 +13,17 @@ from .tracing import Node
 
 @dataclass(frozen=True)
 class Input:
-    """One of the user's columns. A category has `spellings`, which map its texts to its codes."""
+    """One of the user's columns.
+
+    A category's `spellings` map its texts to its codes. Unless it is `exact`, `predict` also
+    accepts them padded, or in another case.
+    """
 
     name: str
     kind: str
     width: int = 1
-    spellings: dict[str, int] | None = None
+    spellings: dict[str, int] = field(default_factory=dict)
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Program:
     the weights' later rows. The `members` node puts the members' outputs side by side.
 
     Attributes:
-        inputs: the columns. Those that are no categories make up `numbers`, in order.
+        inputs: the user's columns, in order.
         packed: whether the user has one matrix, rather than separate columns.
         results: the stages in order, each with the nodes that it hands on, by name.
         task: classification, multilabel or regression.
@@ -49,6 +54,16 @@ class Program:
     classes: np.ndarray | None = None
     flat: bool = False
     names: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def plain(self) -> list[Input]:
+        """The columns that make up `numbers`."""
+        return [column for column in self.inputs if column.kind != "category"]
+
+    @property
+    def categories(self) -> list[Input]:
+        """The columns that make up `codes`."""
+        return [column for column in self.inputs if column.kind == "category"]
 
     @property
     def result(self) -> Node:

@@ -1,5 +1,6 @@
 """The models that both exports must agree with, each with rows to try it on."""
 
+from datetime import timedelta, timezone
 from functools import cache, partial
 from pathlib import Path
 
@@ -74,6 +75,54 @@ def one_multilabel_column():
     return fastfc.train(X, (signal > 0).astype(int), task="multilabel", **SMALL), X
 
 
+def with_column(make, **options):
+    """Train on a column that is made of a row's group, and that alone tells the target."""
+    random = np.random.default_rng(0)
+    group = random.integers(4, size=400)
+    X = pd.DataFrame({"noise": random.normal(size=400), "own": make(group, random)})
+    X["last"] = random.normal(size=400)
+    return fastfc.train(X, group + random.normal(0, 0.1, 400), **SMALL | options), X
+
+
+def zoned_dates(zone, group, random):
+    """Hours around the changes of summer time, with some gaps."""
+    days = pd.to_datetime(["2023-03-26", "2023-10-29", "2024-03-31", "2024-10-27"], utc=True)
+    times = days[group] + pd.to_timedelta(random.integers(-3, 4, len(group)), "h")
+    return pd.Series(times.tz_convert(zone)).mask(random.random(len(group)) < 0.05)
+
+
+def levels(values, group, random):
+    return pd.Categorical(pd.Index(values)[group])
+
+
+COLUMNS = {
+    "dates with summer time": partial(zoned_dates, "Europe/Oslo"),
+    "dates at a fixed offset": partial(zoned_dates, timezone(timedelta(hours=5, minutes=30))),
+    "durations": lambda group, random: pd.to_timedelta(group + random.random(len(group)), "h"),
+    "vectors": lambda group, random: list(group[:, None] + random.normal(size=(len(group), 3))),
+    "nothing": lambda group, random: np.full(len(group), np.nan),
+    "levels that are dates": partial(levels, pd.date_range("2020-01-01", periods=4)),
+    "levels that are fractions": partial(levels, [0.1, 0.25, 3.0, 1e-7]),
+    "levels that are intervals": lambda group, random: pd.cut(group, [-1, 0, 1, 2, 3]),
+}
+
+
+def respelt(trained_on, given):
+    model, X = with_column(partial(levels, trained_on))
+    codes = model.predictor.reader.read(X := X[: len(given)].assign(own=given))[:, -1]
+    assert (codes[:-1] >= 0).all()
+    return model, X
+
+
+# Each ends with a text that is unknown.
+SPELLINGS = {
+    "another case": (["Oslo", "Łódź", "A", "a"], ["OSLO", "oslo", "łódź", "ŁÓDŹ", "A", "a", "b"]),
+    "another Unicode form": (["é", "ö", "a", "b"], ["e\u0301", "o\u0308", "e"]),
+    "another type": (["04101", "true", "7", "2.50"], ["4101", "4101.0", "True", "7.0", "2.5", "8"]),
+    "gaps as text": (["a", "b", "c", None], ["NA", "null", "NaN", "N/A", "None", "nil"]),
+}
+
+
 def version_1(name):
     days = np.array(["1968-03-01T05:00", "1971-12-31", "1969-07-20", "NaT"], "datetime64[s]")
     X = {"size": [0.3, None, -1e6, 1.2], "town": ["Łódź", "Oslo", None, "Lima"], "day": days}
@@ -101,6 +150,8 @@ CASES = {
     **{
         f"version 1 {name}": partial(version_1, name) for name in ("checkpoint", "linear", "values")
     },
+    **{f"a column of {name}": partial(with_column, make) for name, make in COLUMNS.items()},
+    **{f"levels in {name}": partial(respelt, *texts) for name, texts in SPELLINGS.items()},
     "sparse rows": sparse_rows,
     "unnamed columns": unnamed_columns,
     "categories alone": categories_alone,
@@ -125,6 +176,8 @@ def _column(column):
     if column.dtype.kind == "M":
         epoch = pd.Timestamp(0, tz="UTC" if column.dt.tz else None)
         return (column - epoch).dt.total_seconds().to_numpy()
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy()
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64)
     if isinstance(column.iloc[0], np.ndarray):

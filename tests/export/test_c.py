@@ -95,6 +95,24 @@ def test_awkward_text_stays_text(run, awkward):
     assert_close(run("awkward", *arguments(X)), model, X)
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "texts"),
+    [
+        (
+            "levels in another case",
+            "own",
+            [" Oslo", "oSLo\t", " Łódź\r\n", " A ", "a ", "Os lo", " "],
+        ),
+        ("levels in gaps as text", "own", ["  ", " n/A", "Null ", " b"]),
+        ("version 1 values", "town", [" Oslo", "oslo", "Oslo", "NA"]),
+    ],
+)
+def test_padding_and_case_count_as_they_do_in_predict(run, name, column, texts):
+    model, X = case(name)
+    X = X[: len(texts)].assign(**{column: texts})
+    assert_close(run(identifier(name), *arguments(X))[:, 0], model, X)
+
+
 def test_the_head_comment_lists_columns_and_classes(tmp_path, awkward):
     model = awkward[0]
     model.to_c(tmp_path / "model.c")
