@@ -15,9 +15,11 @@ from fastfc._typing import Array
 from fastfc.tables import zones
 from fastfc.tables.native._cells import Texts, factorize, factorize_texts, plain_numbers
 from fastfc.tables.text.blanks import is_missing
-from fastfc.tables.values import Form, Shape, Values
+from fastfc.tables.values import Form, Shape, Values, has_digits
 
 MAX_SHAPES = 4096  # the commonest of a column are looked at; numbers and dates have far fewer
+_FEW_SHAPES = 100  # are enough of a column that is plainly words
+_DIGIT_SHARE = 0.1  # of rows, below which it is
 _CHUNK = re.compile(r"^\w+ \d+: ")
 _TYPED = "biufmM"
 
@@ -82,6 +84,8 @@ class Cells:
         shapes, codes = self.values.shapes, self.values.shape_codes
         rows = np.bincount(codes, self.counts, len(shapes)).astype(np.intp)
         top = (-rows).argsort(kind="stable")[: min(np.count_nonzero(rows), MAX_SHAPES)]
+        if len(top) > _FEW_SHAPES and _are_words(shapes, rows, top[:_FEW_SHAPES]):
+            top = top[:_FEW_SHAPES]
         example = np.zeros(len(shapes), np.intp)
         example[codes[self.used[::-1]]] = self.used[::-1]
         names = [shapes[at] for at in top.tolist()]
@@ -168,6 +172,11 @@ def object_cells(label: str, objects: list[Any]) -> Cells:
     present = np.array([not is_missing(value) for value in others], bool)
     codes[rows] = np.where(present, len(texts) + present.cumsum() - 1, -1)[own_codes]
     return Cells(label, codes, Values(texts, [own for own in others if not is_missing(own)]))
+
+
+def _are_words(shapes: list[Shape], rows: Array, top: Array) -> bool:
+    measured = [isinstance(shapes[at], Form) or has_digits(shapes[at]) for at in top.tolist()]
+    return rows[top] @ measured < _DIGIT_SHARE * rows[top].sum()
 
 
 def _factorize(label: str, objects: list[Any]) -> tuple[list[Any], Array]:

@@ -33,6 +33,11 @@ class Form(enum.Enum):
 Shape = str | Form
 
 
+def has_digits(shape: Shape) -> bool:
+    """Tell whether the texts of a shape have digits."""
+    return isinstance(shape, str) and ("1" in shape or "0" in shape)
+
+
 def is_single(value: Any) -> bool:
     """Tell one value from a column or a vector of them."""
     return isinstance(value, str | bytes) or not hasattr(value, "__len__")
@@ -52,6 +57,8 @@ def form_of(value: Any) -> Form:
 @dataclass(eq=False)
 class Values:
     """Distinct values: first the `texts`, and then the other `objects`.
+
+    In a long column whose texts nearly all differ, one may occur twice.
 
     `readings` keeps what a kind of column has made of them, so that nothing is parsed twice.
     """

@@ -20,7 +20,7 @@ SCRIPTS = {
 
 def sentences(random, script="latin", rows=200):
     joiner, words = SCRIPTS[script]
-    return [joiner.join(random.choice(words, random.integers(3, 9))) + "!" for _ in range(rows)]
+    return [joiner.join(random.choice(words, random.integers(3, 9))) + "." for _ in range(rows)]
 
 
 def test_the_weights_are_tf_idf_of_words_and_pairs(random):

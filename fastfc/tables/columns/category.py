@@ -142,10 +142,10 @@ class Category(Column):
         """Return the code of a text that is not spelt as its level is."""
         if self.verbatim:
             return UNKNOWN
-        if (code := self._by_tidy_text.get(tidy(text))) is not None:
-            return code
         key = match_key(text)
-        return self._by_key.get(key, self._missing if key in NULLS else UNKNOWN)
+        if key not in self._by_key:
+            return self._missing if key in NULLS else UNKNOWN
+        return self._by_tidy_text.get(tidy(text), self._by_key[key])
 
     def _warn_if_all_unknown(self, cells: Cells, found: list[Any], codes: Array) -> None:
         unknown = codes == UNKNOWN

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import datetime
 import math
-import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,13 +21,11 @@ from fastfc.tables.columns.measure import Measure
 from fastfc.tables.dates import moments
 from fastfc.tables.dates.shapes import ORDERS
 from fastfc.tables.dates.survey import DateSurvey, survey_dates
-from fastfc.tables.values import Form, Values, form_of
+from fastfc.tables.text.blanks import is_missing
+from fastfc.tables.values import Form, Values, form_of, is_single
 
 _PERIODS = {86400.0: "time of day", 86400.0 * 7: "time of week", 86400 * 365.2425: "time of year"}
 _ORDER_NAMES = {"": "", "dmy": ", day first", "mdy": ", month first", "ymd": ", year first"}
-_ISO = re.compile(
-    r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
-)
 
 
 @dataclass
@@ -122,16 +118,16 @@ class Date(Measure):
         return np.where(np.isnan(offsets), seconds, self.from_export(seconds[None])[0])
 
     def read_value(self, value: Any) -> float | None:
-        """Return the time of a gap, a date or ISO 8601 text on the training zone's clock."""
-        if value is None or (isinstance(value, float) and math.isnan(value)):
+        """Return the time of one Python value on the training zone's clock."""
+        if isinstance(value, str):
+            seconds, offset = moments.moment_of_text(value, self.order)
+        elif is_single(value) and is_missing(value):
             return math.nan
-        try:
-            if type(value) is str and _ISO.fullmatch(value):
-                value = datetime.datetime.fromisoformat(value)
-            if form_of(value) is not Form.DATE:
-                return None
+        elif form_of(value) is Form.DATE:
             seconds, offset = moments.moment_of(value)
-        except ValueError:  # no such day, or pandas' NaT
+        else:
+            return None
+        if math.isnan(seconds):
             return None
         if math.isnan(offset):
             return seconds

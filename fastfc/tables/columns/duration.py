@@ -67,6 +67,8 @@ class Duration(Measure):
 
     def read_value(self, value: Any) -> float | None:
         """Return the seconds of one Python value that is no text."""
+        if value is None:
+            return np.nan
         return duration_seconds(value) if form_of(value) is Form.DURATION else None
 
     def describe(self) -> str:

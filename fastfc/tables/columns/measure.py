@@ -14,7 +14,7 @@ from fastfc.storage.schema import TEXT, ListOf, Schema
 from fastfc.tables.cells import Cells
 from fastfc.tables.columns.base import Column, ColumnSurvey
 from fastfc.tables.text.blanks import is_placeholder
-from fastfc.tables.values import Form, Shape, Values
+from fastfc.tables.values import Form, Shape, Values, has_digits
 
 CERTAIN = 0.99  # the share of a part's rows that leaves no doubt of their kind
 _STRAYS = 0.05  # the share of rows that may be strays
@@ -85,11 +85,6 @@ class Measure(Column):
             words.append(value)
         if words:
             cells.warn(f"has {words[0]!r:.80} among its {self.form.value}, taken as missing")
-
-
-def has_digits(shape: Shape) -> bool:
-    """Tell whether the texts of a shape have digits."""
-    return isinstance(shape, str) and ("1" in shape or "0" in shape)
 
 
 def find_strays(

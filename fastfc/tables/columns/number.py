@@ -16,11 +16,11 @@ from fastfc.tables.cells import Cells
 from fastfc.tables.columns import measure
 from fastfc.tables.columns.base import ColumnSurvey
 from fastfc.tables.columns.measure import Measure
-from fastfc.tables.native._cells import read_numbers
+from fastfc.tables.native._cells import Texts, find_shapes, read_numbers
 from fastfc.tables.text.blanks import is_missing
 from fastfc.tables.text.durations import duration_seconds
 from fastfc.tables.text.numbers import NumberShape, decimal_mark, is_money, number_shape
-from fastfc.tables.values import Form, Shape, Values, form_of, is_single
+from fastfc.tables.values import Form, Shape, Values, form_of, has_digits, is_single
 
 
 @dataclass
@@ -93,7 +93,9 @@ class Number(Measure):
         return np.concatenate([numbers, np.array(others, float)]) if others else numbers
 
     def read_value(self, value: Any) -> float | None:
-        """Return the number of one Python value that is no text."""
+        """Return the number of one Python value."""
+        if isinstance(value, str):
+            return self._read_text(value)
         form = form_of(value)
         if form is Form.NUMBER:
             return float(value)
@@ -106,6 +108,14 @@ class Number(Measure):
         unit = f" in {self.unit!r}" if self.unit else ""
         return f"numbers{unit}{' with a decimal comma' if self.decimal == ',' else ''}"
 
+    def _read_text(self, text: str) -> float | None:
+        texts = Texts([text])
+        (shape,), codes = find_shapes(texts)
+        form = number_shape(shape)
+        if form is None or form.ambiguous or (template := self._template(shape, "")) is None:
+            return None if text else math.nan
+        return read_numbers(texts, codes, [template])[0]
+
     def _template(self, shape: Shape, decimal: str) -> bytes | None:
         form = number_shape(shape) if isinstance(shape, str) else None
         return form.template(decimal) if form and form.unit in ("", self.unit) else None
@@ -113,7 +123,7 @@ class Number(Measure):
 
 def _forms(survey: ColumnSurvey) -> dict[Shape, NumberShape | None]:
     """Return the shapes that are numbers, with None for those that are no text."""
-    texts = (str(shape) for shape in survey.shapes if measure.has_digits(shape))
+    texts = (str(shape) for shape in survey.shapes if has_digits(shape))
     forms: dict[Shape, Any] = {shape: form for shape in texts if (form := number_shape(shape))}
     return forms | {Form.NUMBER: None} if Form.NUMBER in survey.shapes else forms
 

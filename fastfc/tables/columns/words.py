@@ -24,7 +24,7 @@ _JUDGED_TEXTS, _JUDGED_CHARACTERS = 32, 200
 # Texts are sentences if they have so many words, and so many of them differ for each row.
 _SENTENCES = ((3, 0.5), (5, 0.1))
 _LEAST_TEXTS = 20
-_WORD_TEXTS, _PAIR_TEXTS = 2, 4  # the texts that a word, or a pair of words, must occur in
+_WORD_TEXTS, _PAIR_TEXTS = 2, 3  # the texts that a word, or a pair of words, must occur in
 
 
 @dataclass
@@ -58,14 +58,11 @@ class Words(Column):
         found = [terms for _, terms, _ in _count(vocabulary, texts, sample, learn=True)]
         spread = np.bincount(np.concatenate(found), minlength=len(vocabulary))
         common = np.flatnonzero((spread >= _WORD_TEXTS) & (spread < len(sample)))
-        ranked = sorted(
-            (-count, term)
-            for term, count in zip(vocabulary.take(common), spread[common].tolist(), strict=True)
-            if count >= _PAIR_TEXTS or " " not in term
-        )[:MAX_TERMS]
-        counts = -np.array([count for count, _ in ranked])
-        rarity = 1 + np.log((1 + len(sample)) / (1 + counts))
-        return cls([term for _, term in ranked], rarity) if ranked else None
+        is_word = np.array([" " not in term for term in vocabulary.take(common)], bool)
+        common = common[is_word | (spread[common] >= _PAIR_TEXTS)]
+        kept = common[np.argsort(-spread[common], kind="stable")[:MAX_TERMS]]
+        rarity = 1 + np.log((1 + len(sample)) / (1 + spread[kept]))
+        return cls(vocabulary.take(kept), rarity) if len(kept) else None
 
     @property
     def width(self) -> int:
@@ -85,6 +82,7 @@ class Words(Column):
         weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
         starts = np.concatenate([[0], lengths.cumsum()])
         each = csr_array((weights, terms, starts), shape=(len(lengths), len(self.terms)))
+        each.sort_indices()
         return each[cells.spread((cells.counts > 0).cumsum() - 1, len(cells.used))]
 
     def describe(self) -> str:

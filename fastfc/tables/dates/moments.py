@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
+import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +14,12 @@ from fastfc._typing import Array
 from fastfc.tables import zones
 from fastfc.tables.cells import Cells
 from fastfc.tables.dates.shapes import date_layout, date_seconds, orders_of
+from fastfc.tables.native._cells import Texts
 from fastfc.tables.text import layouts
 from fastfc.tables.values import Form, Shape, Values, form_of
 
 _EPOCH = datetime.datetime(1970, 1, 1)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?")
 
 
 class Moments(NamedTuple):
@@ -42,6 +47,16 @@ def moment_of(value: Any) -> tuple[float, float]:
     if (offset := value.utcoffset()) is None:
         return value.replace(tzinfo=datetime.UTC).timestamp(), np.nan
     return value.timestamp(), offset.total_seconds()
+
+
+@lru_cache(maxsize=1 << 12)
+def moment_of_text(text: str, order: str) -> tuple[float, float]:
+    """Return the seconds and the offset of one text, with NaN seconds if it is no date."""
+    if _ISO.fullmatch(text):  # the usual case, for which Python is much quicker
+        with contextlib.suppress(ValueError):
+            return moment_of(datetime.datetime.fromisoformat(text))
+    seconds, offsets, *_ = _read_texts(Values(Texts([text])), order)
+    return float(seconds[0]), np.nan if offsets is None else float(offsets[0])
 
 
 def is_date(shape: Shape) -> bool:

@@ -1,4 +1,5 @@
 # A column to its distinct values, and each row's position among them.
+# Where nearly all of many texts differ, the few that come again are simply kept again.
 
 cdef int64_t EXACT_INTEGERS = (<int64_t>1) << 53  # float64 holds every integer up to this
 
@@ -73,7 +74,7 @@ def factorize_texts(list values):
         except UnicodeEncodeError:
             encoded = value.encode("utf-8", "surrogatepass")
             text = Text(encoded, len(encoded))
-        codes[i] = texts.add(text)
+        codes[i] = texts.add_cell(text, i)
     return texts, codes.base
 
 
@@ -106,7 +107,7 @@ def factorize_arrow(column):
         try:
             if chunk.length > len(codes) - done:
                 raise ValueError("an Arrow column has more rows than it says")
-            factorize_chunk(texts, &chunk, layout, <Py_ssize_t *>cnp.PyArray_DATA(codes) + done)
+            factorize_chunk(texts, &chunk, layout, <Py_ssize_t *>cnp.PyArray_DATA(codes), done)
             done += chunk.length
         finally:
             chunk.release(&chunk)
@@ -130,16 +131,16 @@ cdef TextLayout text_layout(ArrowStream *stream) except *:
 
 
 cdef int factorize_chunk(
-    Texts texts, const ArrowArray *chunk, TextLayout layout, Py_ssize_t *codes
+    Texts texts, const ArrowArray *chunk, TextLayout layout, Py_ssize_t *codes, Py_ssize_t first
 ) except -1:
     cdef const uint8_t *present = <const uint8_t *>chunk.buffers[0] if chunk.null_count else NULL
     cdef Py_ssize_t i, row
     for i in range(chunk.length):
         row = chunk.offset + i
         if present != NULL and not present[row // 8] >> (row % 8) & 1:
-            codes[i] = -1
+            codes[first + i] = -1
         else:
-            codes[i] = texts.add(arrow_text(chunk.buffers, layout, row))
+            codes[first + i] = texts.add_cell(arrow_text(chunk.buffers, layout, row), first + i)
     return 0
 
 

@@ -3,6 +3,7 @@
 cdef enum:
     FIRST_SLOTS = 64
     MAX_TEXTS = 1 << 30  # positions have 32 bits
+    CACHED_TEXTS = 1 << 16  # a search among more waits on memory
 
 cdef uint64_t MIXER = 0x9E3779B97F4A7C15  # 2^64 over the golden ratio
 
@@ -66,11 +67,13 @@ cdef class Texts:
     cdef char *data
     cdef Py_ssize_t *starts
     cdef Slot *slots
-    cdef Py_ssize_t count, capacity, slot_count
+    cdef Py_ssize_t count, room, capacity, slot_count  # `room` counts texts, and `capacity` bytes
+    cdef bint searchable
 
     def __cinit__(self, texts=()):
         cdef bytes encoded
-        self.capacity = 8 * FIRST_SLOTS
+        self.room, self.capacity, self.searchable = FIRST_SLOTS, 8 * FIRST_SLOTS, True
+        self.starts = <Py_ssize_t *>resized(NULL, self.room * sizeof(Py_ssize_t))
         self.data = <char *>resized(NULL, self.capacity)
         self.rehash(FIRST_SLOTS)
         self.starts[0] = 0
@@ -96,7 +99,7 @@ cdef class Texts:
     @property
     def nbytes(self):
         """The memory that the texts and their table take up."""
-        return self.starts[self.count] + self.slot_count * (sizeof(Slot) + sizeof(Py_ssize_t) // 2)
+        return self.capacity + self.room * sizeof(Py_ssize_t) + self.slot_count * sizeof(Slot)
 
     def take(self, const Py_ssize_t[:] positions):
         """Return a list of the texts at these positions."""
@@ -104,7 +107,8 @@ cdef class Texts:
 
     def sizes(self):
         """Return the bytes in each text."""
-        return np.diff(<Py_ssize_t[:self.count + 1]>self.starts)
+        starts = np.asarray(<Py_ssize_t[:self.count + 1]>self.starts)
+        return starts[1:] - starts[:self.count]
 
     def hashes(self):
         """Return a number for each text that is as good as random."""
@@ -148,28 +152,40 @@ cdef class Texts:
         cdef Py_ssize_t position = self.find(text)
         return position if position >= 0 else self.append(text)
 
+    cdef inline Py_ssize_t add_cell(self, Text text, Py_ssize_t row) except -1:
+        """Add a column's text. Once nearly all of many rows differ, searches are not worth it."""
+        if self.count == CACHED_TEXTS and row < CACHED_TEXTS + CACHED_TEXTS // 8:
+            self.searchable = False
+        return self.add(text) if self.searchable else self.store(text)
+
     cdef Py_ssize_t append(self, Text text) except -1:
-        cdef Py_ssize_t end = self.starts[self.count] + text.size
         cdef uint32_t hash = hash_of(text)
         if 2 * (self.count + 1) > self.slot_count:
             self.rehash(2 * self.slot_count)
-        if end > self.capacity:
-            self.data = <char *>resized(self.data, 2 * end)
-            self.capacity = 2 * end
         cdef Slot *slot = self.slot_of(text, hash)
-        memcpy(self.data + end - text.size, text.data, text.size)
-        self.count += 1
-        self.starts[self.count] = end
+        self.store(text)
         if not slot.number:
             slot[0] = Slot(hash, self.count)
         return self.count - 1
 
+    cdef inline Py_ssize_t store(self, Text text) except -1:
+        """Append a text without entering it in the table."""
+        cdef Py_ssize_t start = self.starts[self.count], end = start + text.size
+        if self.count + 1 == self.room:
+            self.starts = <Py_ssize_t *>resized(self.starts, 2 * self.room * sizeof(Py_ssize_t))
+            self.room *= 2
+        if end > self.capacity:
+            self.data = <char *>resized(self.data, 2 * end)
+            self.capacity = 2 * end
+        memcpy(self.data + start, text.data, text.size)
+        self.count += 1
+        self.starts[self.count] = end
+        return self.count - 1
+
     cdef int rehash(self, Py_ssize_t slot_count) except -1:
-        """Make room for half as many texts as there are slots."""
         cdef Py_ssize_t i, at
         if slot_count > 2 * <int64_t>MAX_TEXTS:
             raise ValueError(f"a column has over {MAX_TEXTS:,} different texts: pass it in chunks")
-        self.starts = <Py_ssize_t *>resized(self.starts, (slot_count // 2 + 1) * sizeof(Py_ssize_t))
         cdef Slot *slots = <Slot *>PyMem_Calloc(slot_count, sizeof(Slot))
         if slots == NULL:
             raise MemoryError

@@ -17,6 +17,7 @@ _INTERVAL = re.compile(rf"([(\[])({_DECIMAL}|-?inf), ({_DECIMAL}|-?inf)([)\]])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DAYS = re.compile(r"(-?\d+) days?(?:,? \+?(\d\d?):(\d\d:\d\d(?:\.\d+)?))?")
 _TYPED_STARTS = frozenset("0123456789+-.([")
+_UNSEEN = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
 _DATE_UNITS = ("D", "s", "ms", "us", "ns")
 
 
@@ -40,13 +41,15 @@ def spell_plainly(value: Any) -> str:
 
 
 def tidy(text: str) -> str:
-    """Return a text in one Unicode form, without padding or runs of spaces."""
+    """Return a text in one Unicode form, without padding, runs of spaces or unseen marks."""
+    if not text.isprintable():
+        text = text.translate(_UNSEEN)
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def match_key(text: str) -> str:
     """Return what the spellings of one level share, in any case and after any change of type."""
-    key = tidy(text).casefold()
+    key = (text if text.isalnum() and text.isascii() else tidy(text)).casefold()
     if key[:1] not in _TYPED_STARTS:
         return key
     if _NUMBER.fullmatch(key):
