@@ -4,10 +4,15 @@ import errno
 import os
 import shutil
 import stat
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import BinaryIO
+
+# Seconds between tries to replace a file that is open. A virus scanner or a reader soon lets go.
+_WAITS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.1, 0.25, 0.25, 0.25)
 
 
 @contextmanager
@@ -15,7 +20,8 @@ def replacing(path: str | os.PathLike[str], commit: bool = True) -> Iterator[Bin
     """Yield a new file, which takes the place of `path` once all of it is on the disk.
 
     As with `open(path, "wb")`, a link is followed, and the file keeps its permissions.
-    Without `commit`, the new file is thrown away.
+    Without `commit`, the new file is thrown away. On Windows, a file that stays open elsewhere
+    cannot be replaced: that is an `OSError` whose `errno` is `EBUSY`.
     """
     path = os.fsdecode(path)
     earlier, target = _earlier_file(path), os.path.realpath(path)
@@ -28,9 +34,9 @@ def replacing(path: str | os.PathLike[str], commit: bool = True) -> Iterator[Bin
                 _inherit(temporary, target, earlier)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         if commit:
-            os.replace(temporary, target)
+            _replace(temporary, target)
         else:
             os.unlink(temporary)
     except BaseException as error:
@@ -40,7 +46,7 @@ def replacing(path: str | os.PathLike[str], commit: bool = True) -> Iterator[Bin
             raise OSError(error.errno, error.strerror, path) from None  # not the temporary name
         raise
     with suppress(OSError):  # the new name is in place, and some systems cannot sync a folder
-        _sync(folder)
+        _sync_folder(folder)
 
 
 def _earlier_file(path: str) -> os.stat_result | None:
@@ -61,7 +67,7 @@ def _earlier_file(path: str) -> os.stat_result | None:
 def _inherit(new: str, old: str, status: os.stat_result) -> None:
     """Pass on the group, the permissions and the owner, as far as we are allowed to."""
     own = os.stat(new)
-    with suppress(PermissionError):
+    with suppress(OSError):  # where there is no chmod, the new file stays private
         try:
             if own.st_gid != status.st_gid:
                 os.chown(new, -1, status.st_gid)
@@ -74,9 +80,30 @@ def _inherit(new: str, old: str, status: os.stat_result) -> None:
             os.chown(new, status.st_uid, -1)
 
 
-def _sync(folder: str) -> None:
+def _replace(new: str, old: str) -> None:
+    for wait in _WAITS:
+        try:
+            return os.replace(new, old)
+        except PermissionError:
+            if sys.platform != "win32":
+                raise
+        time.sleep(wait)
+    raise OSError(errno.EBUSY, "the file cannot be replaced while a program has it open")
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # whose fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system can do more
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _sync_folder(folder: str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)

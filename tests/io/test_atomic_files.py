@@ -4,17 +4,19 @@ import errno
 import gc
 import os
 import random
-import resource
 import stat
 import subprocess
 import sys
 import time
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 import fastfc
+from fastfc.storage import atomic
 
+ROOT = os.name == "posix" and os.getuid() == 0
 KILLS = int(os.environ.get("FASTFC_KILLS", 4))
 NETWORK = fastfc.Network((100, 100))
 
@@ -67,7 +69,7 @@ def test_a_new_file_follows_the_umask(write, tmp_path):
 def test_a_replaced_file_keeps_its_permissions_and_owner(write, earlier, mode):
     earlier.chmod(mode)
     os.utime(earlier, (0, 0))
-    if os.getuid() == 0:
+    if ROOT:
         os.chown(earlier, 1234, 5678)
     old = earlier.stat()
     write(earlier)
@@ -76,7 +78,7 @@ def test_a_replaced_file_keeps_its_permissions_and_owner(write, earlier, mode):
     assert new.st_mtime > 0 and new.st_size > old.st_size
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file to a foreign group")
+@pytest.mark.skipif(not ROOT, reason="only root can give a file to a foreign group")
 def test_a_group_that_cannot_be_kept_passes_its_rights_to_no_other(earlier, monkeypatch):
     def deny(*_):
         raise PermissionError
@@ -90,45 +92,92 @@ def test_a_group_that_cannot_be_kept_passes_its_rights_to_no_other(earlier, monk
 
 def test_a_read_only_file_is_not_replaced(write, earlier, monkeypatch):
     earlier.chmod(0o444)
-    if os.getuid() == 0:  # who may write anything
+    if ROOT:  # who may write anything
         monkeypatch.setattr(os, "access", lambda *_: False)
     with pytest.raises(PermissionError):
         write(earlier)
     assert_untouched(earlier)
 
 
-def test_paths_that_are_no_place_for_a_file(write, tmp_path):
+@pytest.mark.parametrize("code", [errno.EOPNOTSUPP, errno.ENOSYS, errno.EPERM])
+def test_a_file_is_replaced_where_there_is_no_chmod(earlier, monkeypatch, code):
+    def refuse(*_, **__):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "chmod", refuse)
+    NETWORK.save(earlier)
+    assert fastfc.load(earlier).sizes == NETWORK.sizes
+
+
+@pytest.fixture
+def like_windows(monkeypatch):
+    """Return a list of open files, whose paths cannot be replaced."""
+    readers, replace = [], os.replace
+
+    def replace_unless_open(new, old):
+        if any(not reader.closed and os.path.samefile(reader.name, old) for reader in readers):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(new, old)
+
+    if sys.platform != "win32":
+        monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="win32"))
+        monkeypatch.setattr(os, "replace", replace_unless_open)
+    monkeypatch.setattr(atomic, "_WAITS", (0, 0, 0))
+    return readers
+
+
+def test_windows_waits_for_a_reader_to_finish(earlier, like_windows, monkeypatch):
+    with earlier.open() as reader:
+        like_windows.append(reader)
+        monkeypatch.setattr(atomic, "time", SimpleNamespace(sleep=lambda _: reader.close()))
+        NETWORK.save(earlier)
+        assert reader.closed
+    assert fastfc.load(earlier).sizes == NETWORK.sizes
+
+
+def test_windows_names_a_reader_that_stays(write, earlier, like_windows):
+    with earlier.open() as reader, pytest.raises(OSError, match=r"has it open.*model'"):
+        like_windows.append(reader)
+        write(earlier)
+    assert_untouched(earlier)
+
+
+def test_a_pipe_is_not_replaced(write, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="a pipe"):
         write(tmp_path / "pipe")
+    assert os.listdir(tmp_path) == ["pipe"] and (tmp_path / "pipe").is_fifo()
+
+
+def test_paths_that_are_no_place_for_a_file(write, tmp_path):
     for folder in (tmp_path, f"{tmp_path}/new/"):
         with pytest.raises(IsADirectoryError):
             write(folder)
-    with pytest.raises(FileNotFoundError, match="absent/model'"):
+    with pytest.raises(FileNotFoundError, match=r"absent.+model'"):
         write(tmp_path / "absent/model")
     with pytest.raises(TypeError):
         write(1)
-    assert os.listdir(tmp_path) == ["pipe"] and (tmp_path / "pipe").is_fifo()
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.mark.parametrize("room", [0, 40_000])
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, earlier, room):
     script = (
         "import resource, sys, fastfc; network = fastfc.Network((100, 100));"
-        f"resource.setrlimit({resource.RLIMIT_FSIZE}, ({room}, {room})); network.save(sys.argv[1])"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); network.save(sys.argv[1])"
     )
     run = subprocess.run([sys.executable, "-Bc", script, earlier], capture_output=True, text=True)
     assert run.stderr.endswith(f"{os.strerror(errno.EFBIG)}: {str(earlier)!r}\n")
     assert_untouched(earlier)
 
 
-@pytest.mark.parametrize("step", ["fsync", "replace"])
+@pytest.mark.parametrize("step", [(atomic, "_sync"), (os, "replace")], ids=["sync", "replace"])
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "no space"), KeyboardInterrupt()])
 def test_a_late_failure_leaves_the_earlier_file(write, earlier, monkeypatch, step, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(os, step, fail)
+    monkeypatch.setattr(*step, fail)
     with pytest.raises(type(error)):
         write(earlier)
     assert_untouched(earlier)
@@ -153,11 +202,29 @@ def test_ctrl_c_with_a_member_open_is_still_a_keyboard_interrupt(earlier, monkey
 
 def test_the_data_reach_the_disk_before_the_name_does(write, earlier, monkeypatch):
     synced = []
+    monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="linux"))
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd), earlier.stat())))
     write(earlier)
     (file, before), (folder, after) = synced
     assert file.st_size == after.st_size > before.st_size == len("earlier")
     assert os.path.samestat(folder, earlier.parent.stat())
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_macos_empties_the_drives_cache_where_it_can(earlier, monkeypatch, supported):
+    calls = []
+
+    def fcntl(_, command):
+        calls.append(command)
+        if not supported:
+            raise OSError(errno.ENOTSUP, "not on a network share")
+
+    monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setitem(sys.modules, "fcntl", SimpleNamespace(fcntl=fcntl, F_FULLFSYNC="full"))
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append("plain"))
+    with atomic.replacing(earlier, commit=False):
+        pass
+    assert calls[0] == "full" and ("plain" in calls) != supported
 
 
 SAVE_FOR_EVER = """
