@@ -218,6 +218,14 @@ def test_frames_keep_their_index(client, model):
     pd.testing.assert_frame_equal(lazy.compute(), expected)
 
 
+def test_lazy_text_labels_can_be_written_to_parquet(client, model, tmp_path):
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("uvwxyz")), npartitions=2)
+    labels = model.predict(frame)
+    assert labels.dtype == labels.compute().dtype
+    frame.assign(label=labels).to_parquet(tmp_path)
+    assert pd.read_parquet(tmp_path)["label"].tolist() == model.predict(X).tolist()
+
+
 def test_a_flat_array_with_two_targets_is_predicted(client):
     model = fastfc.train(X[:, 0], X[:, :2], hidden=(), epochs=1)
     np.testing.assert_allclose(model.predict(DX[:, 0]).compute(), model.predict(X[:, 0]))
