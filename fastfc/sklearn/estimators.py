@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastfc._matrices import is_sparse
 from fastfc._typing import Array
 from fastfc.api import train
 from fastfc.model import Model
-from fastfc.tables.containers import as_array, has_categories
+from fastfc.tables.containers import as_array, frame_columns, has_categories, is_frame
 from fastfc.training.options import Controls, Recipe
 
 
@@ -56,21 +56,13 @@ class BaseFastFC(BaseEstimator):
         seed = options.pop("random_state")
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        options |= {"task": self._task(y), "seed": seed}
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(X.shape[0], sample_weight)
+        options |= {"seed": seed, **self._target_options(y)}
+        validate_data(BaseEstimator(), X, skip_check_array=True)  # a refusal must change nothing
         self.model_ = train(X, y, sample_weight=sample_weight, **options)
+        validate_data(self, X, skip_check_array=True)  # sets n_features_in_ and feature_names_in_
         return self
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns in training."""
-        return len(self._model.predictor.reader.kinds)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        """The names of those columns, if they came in a frame."""
-        if self._model.predictor.reader.names is None:
-            raise AttributeError("feature_names_in_ needs a frame in training")
-        return np.array(self._model.predictor.reader.names, dtype=object)
 
     def predict(self, X: Any) -> Array:
         """Return a label or a value for each row, or a row of them if `y` had several columns."""
@@ -88,14 +80,17 @@ class BaseFastFC(BaseEstimator):
         return self.model_
 
     def _rows(self, X: Any) -> Any:
-        """Return rows to predict from. The model itself matches a frame's columns by name."""
-        X = _table(X)
-        if not hasattr(X, "columns") and X.shape[1] != self.n_features_in_:
-            validate_data(self, X, reset=False, skip_check_array=True)
+        """Return rows to predict from, once their columns have passed scikit-learn's checks."""
+        names, X = self._model.predictor.reader.names, _table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        if names and is_frame(X) and not hasattr(self, "feature_names_in_"):
+            labels, columns = frame_columns(X, "X")
+            if set(map(str, labels)) != set(names):  # labels that are not text are no names
+                return dict(zip(names, columns, strict=True))
         return X
 
-    def _task(self, y: Any) -> str:
-        return "regression"
+    def _target_options(self, y: Any) -> dict[str, Any]:
+        return {"task": "regression"}
 
 
 def _table(X: Any) -> Any:
@@ -139,14 +134,29 @@ class FastFCClassifier(ClassifierMixin, BaseFastFC):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _task(self, y: Any) -> str:
+    def _target_options(self, y: Any) -> dict[str, Any]:
         labels = y.toarray() if is_sparse(y) else as_array(y, "y")
         finite = labels.dtype.kind == "f" and np.isfinite(labels).all()  # or `train` names the row
         if finite and not has_categories(y):
             check_classification_targets(labels)
         if labels.shape[1:] == (1,):
             labels = column_or_1d(labels, warn=True)
-        return "multilabel" if labels.ndim == 2 and len(labels) > 1 else "classification"
+        if labels.ndim == 2 and len(labels) > 1:
+            return {"task": "multilabel"}
+        return {"task": "classification", "class_weight": _of_present(self.class_weight, labels)}
+
+
+def _of_present(class_weight: Any, labels: Array) -> Any:
+    """Drop the weights of classes that a fold lacks, if each class that it has is given one.
+
+    Otherwise an unknown key may be a misspelt label, and `train` refuses it.
+    """
+    if not isinstance(class_weight, Mapping):
+        return class_weight
+    present = set(labels.ravel())
+    if not present <= class_weight.keys():
+        return class_weight
+    return {label: weight for label, weight in class_weight.items() if label in present}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -17,6 +17,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
 
 import fastfc
 from fastfc.sklearn import FastFCClassifier, FastFCRegressor, MLPClassifier, MLPRegressor
@@ -101,8 +102,7 @@ def test_raw_frames_give_the_model_of_train(frame):
     rows = frame(COLUMNS)
     fitted = FastFCClassifier(hidden=8, epochs=5, random_state=3).fit(rows, LABELS)
     model = fastfc.train(rows, LABELS, hidden=8, epochs=5, seed=3)
-    reordered = frame(dict(reversed(COLUMNS.items())))
-    assert_array_equal(fitted.predict_proba(reordered), model.predict_proba(rows))
+    assert_array_equal(fitted.predict_proba(rows), model.predict_proba(rows))
     assert fitted.feature_names_in_.tolist() == ["size", "colour"]
     assert fitted.classes_.tolist() == ["down", "up"]
 
@@ -131,10 +131,46 @@ def test_labels_are_read_as_train_reads_them():
         FastFCClassifier().fit(X, gap)
 
 
-@pytest.mark.parametrize("name", ["classes_", "n_features_in_", "feature_names_in_"])
-def test_fitted_attributes_ask_for_a_fit(name):
+@every_estimator
+def test_column_names_are_checked(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def test_integer_column_labels_are_no_names():
+    rows = pd.DataFrame(COLUMNS).set_axis([10, 20], axis=1).astype({20: "category"})
+    fitted = FastFCRegressor(epochs=2).fit(pd.DataFrame(COLUMNS), VALUES).fit(rows, VALUES)
+    assert fitted.n_features_in_ == 2 and not hasattr(fitted, "feature_names_in_")
+    for same in (rows.set_axis([0, 1], axis=1), rows[[20, 10]], rows.to_numpy()):
+        assert_array_equal(fitted.predict(same), fitted.predict(rows))
+
+
+def test_a_refused_fit_leaves_the_estimator_as_it_was():
+    estimator, rows = FastFCClassifier(epochs=2), pd.DataFrame(COLUMNS)
+    with pytest.raises(ValueError, match="one class"):
+        estimator.fit(X, ["up"] * len(X))
     with pytest.raises(NotFittedError):
-        getattr(FastFCClassifier(), name)
+        estimator.predict(X)
+    before = estimator.fit(rows, LABELS).predict_proba(rows)
+    with pytest.raises(TypeError, match="string names"):
+        estimator.fit(pd.DataFrame(X, columns=["a", 1, 2]), LABELS)
+    assert_array_equal(estimator.predict_proba(rows), before)
+
+
+@pytest.mark.parametrize("labels", [LABELS, pd.Categorical(LABELS), pl.Series(LABELS)])
+def test_a_weight_for_a_class_that_a_fold_lacks_is_ignored(labels):
+    def fitted(**weights):
+        return FastFCClassifier(epochs=2, class_weight=weights).fit(X, labels).predict_proba(X)
+
+    assert_array_equal(fitted(up=3, down=1, level=5), fitted(up=3))
+    with pytest.raises(ValueError, match="'upp', which is not a label"):
+        fitted(upp=3, down=1)
+
+
+@every_estimator
+def test_one_sample_weight_stands_for_every_row(estimator):
+    fits = [clone(estimator).fit(X, target(estimator), own) for own in (2, np.full(len(X), 2.0))]
+    method = "predict_proba" if is_classifier(estimator) else "predict"
+    assert_array_equal(*(getattr(fitted, method)(X) for fitted in fits))
 
 
 def test_random_state_may_be_a_generator_or_none():
