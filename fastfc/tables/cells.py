@@ -107,7 +107,8 @@ class Cells:
         if self.values is not None:
             return self, self.values
         if self.array.ndim > 1:
-            raise TypeError(f"{self.label} holds vectors, where one plain value is expected")
+            rows = [tuple(row) if row[0] == row[0] else None for row in self.array.tolist()]
+            return _coded_cells(self.label, rows).coded()
         objects, codes = distinct(self.label, self.array)
         if objects and is_missing(objects[-1]):  # NaN and NaT are sorted last
             codes[codes == len(objects) - 1] = -1
@@ -163,11 +164,15 @@ def object_cells(label: str, objects: list[Any]) -> Cells:
     """Return the cells of a list of any values."""
     if (numbers := plain_numbers(objects)) is not None:
         return Cells(label, numbers)
+    if _is_vector(next((own for own in objects if not _is_gap(own)), None)):
+        return _stack_vectors(label, objects)
+    return _coded_cells(label, objects)
+
+
+def _coded_cells(label: str, objects: list[Any]) -> Cells:
     texts, codes = factorize_texts(objects)
     rows = np.flatnonzero(codes < 0)
     rest = [objects[row] for row in rows.tolist()] if len(texts) else objects
-    if not len(texts) and _is_vector(next((own for own in rest if not _is_gap(own)), None)):
-        return _stack_vectors(label, objects)
     others, own_codes = _factorize(label, rest)
     present = np.array([not is_missing(value) for value in others], bool)
     codes[rows] = np.where(present, len(texts) + present.cumsum() - 1, -1)[own_codes]
@@ -211,7 +216,7 @@ def _stack_vectors(label: str, objects: list[Any]) -> Cells:
         stacked[rows] = np.array([objects[row] for row in rows], float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{label} must hold flat vectors of numbers: {error}") from None
-    return _vector_cells(label, stacked)
+    return array_cells(label, stacked)
 
 
 def _vector_cells(label: str, array: Array) -> Cells:

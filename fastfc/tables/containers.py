@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def is_frame(data: Any) -> bool:
 def is_from(data: Any, library: str, *classes: str) -> bool:
     """Tell whether `data` is of one of a library's classes."""
     module = sys.modules.get(library)
-    return module is not None and any(isinstance(data, getattr(module, name)) for name in classes)
+    return module is not None and isinstance(data, attrgetter(*classes)(module))
 
 
 def named_columns(X: Any, argument: str) -> tuple[list[Any], list[Any]] | None:
@@ -182,6 +183,10 @@ def _polars_cells(label: str, series: Any) -> Cells:
 
 def _arrow_cells(label: str, chunks: Any) -> Cells:
     arrow, kind = sys.modules["pyarrow"], chunks.type
+    numeric = arrow.types.is_floating(kind) or arrow.types.is_integer(kind)
+    if numeric and chunks.num_chunks and not chunks.null_count:  # `to_numpy` would import pandas
+        parts = list(map(np.from_dlpack, chunks.chunks))
+        return Cells(label, parts[0] if len(parts) == 1 else np.concatenate(parts))
     if str(kind) in _ARROW_TEXT:
         return _text_cells(label, chunks)
     if arrow.types.is_dictionary(kind):

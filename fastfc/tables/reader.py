@@ -138,7 +138,7 @@ class Reader:
     def _split(self, X: Any, argument: str) -> Table:
         if isinstance(X, Mapping) and self._is_record(X):
             X = [X]
-        return split_table(X, argument, self.names, len(self.columns), self._only_numbers)
+        return split_table(X, argument, self.names, len(self.columns))
 
     def _is_record(self, X: Mapping[Any, Any]) -> bool:
         """Tell a dict of one row's values from a dict of columns."""
@@ -150,8 +150,8 @@ class Reader:
         return only_vectors and any(np.isscalar(next(iter(own), None)) for own in values)
 
     def _prepare(self, table: Table, argument: str) -> Matrix:
-        if not table.columns and self._only_numbers:
-            return table.matrix
+        if self._only_numbers and table.numbers is not None:
+            return table.numbers
         if table.sparse:
             raise TypeError(f"{argument} is sparse, but training had more than plain numbers")
         cells = table.cells(argument)

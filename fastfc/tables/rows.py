@@ -10,15 +10,13 @@ import numpy as np
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
 from fastfc._validation import CHUNK, contiguous
-from fastfc.tables.native._cells import interleave
-
-_COLUMNS_AT_ONCE = 64  # bounds the copies that are made for other types
+from fastfc.tables.native._cells import TILE_COLUMNS, interleave
 
 
 def fill_rows(out: Array, columns: Iterable[tuple[int, Array]]) -> None:
     """Write each (place, column) to the rows of `out`, which is float32 or float64."""
     remaining = iter(columns)
-    while batch := list(islice(remaining, _COLUMNS_AT_ONCE)):
+    while batch := list(islice(remaining, TILE_COLUMNS)):
         places = np.array([place for place, _ in batch], np.intp)
         interleave(out, places, [contiguous(column, out.dtype) for _, column in batch])
 

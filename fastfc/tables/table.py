@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,8 @@ from fastfc.tables.values import Form
 class Table:
     """Rows of raw values, which have `names` if they came from a frame.
 
-    Plain numbers, dense or sparse, are held as a `matrix`, and an array of them is not copied.
-    Anything else is held as `columns`. A matrix that is `complete` has no NaN.
+    An array of plain numbers, dense or sparse, is held as a `matrix` and is not copied. Anything
+    else is held as `columns`. A matrix that is `complete` has no NaN.
     """
 
     names: list[str] | None
@@ -64,6 +65,17 @@ class Table:
         """Return the columns of a dense table."""
         return self.columns or _split(self.matrix, self.names, argument)
 
+    @cached_property
+    def numbers(self) -> Matrix | None:
+        """The rows as a matrix, if all the columns are plain numbers."""
+        if not self.columns:
+            return self.matrix
+        if any(cells.form is not Form.NUMBER for cells in self.columns):
+            return None
+        matrix = numbers_as_rows([cells.array for cells in self.columns])
+        scan_numbers(matrix, lambda j: self.columns[j].label)
+        return matrix
+
     def digest(self) -> bytes:
         """Return a hash of the names and of every value."""
         import xxhash
@@ -91,7 +103,7 @@ def column_label(names: list[Any] | None, column: int, argument: str = "X") -> s
 
 def read_table(X: Any, argument: str = "X", categorical: Collection[str | int] = ()) -> Table:
     """Read `X` for training. The columns named or numbered in `categorical` are categories."""
-    table = split_table(X, argument, pack=not len(categorical))
+    table = split_table(X, argument)
     if len(categorical):
         if table.sparse:
             raise TypeError(f"categorical= needs columns, but {argument} is a sparse matrix")
@@ -107,16 +119,9 @@ def read_table(X: Any, argument: str = "X", categorical: Collection[str | int] =
 
 
 def split_table(
-    X: Any,
-    argument: str,
-    names: list[str] | None = None,
-    width: int | None = None,
-    pack: bool = True,
+    X: Any, argument: str, names: list[str] | None = None, width: int | None = None
 ) -> Table:
-    """Split `X` into columns, and `pack` them into a matrix if they are all plain numbers.
-
-    Given the `names` and the `width` of training, take those columns.
-    """
+    """Split `X` into columns. Given the `names` and `width` of training, take those columns."""
     if is_sparse(X):
         if X.ndim != 2 or X.dtype.kind not in "biuf":
             raise TypeError(f"a sparse {argument} must be a two-dimensional matrix of real numbers")
@@ -127,7 +132,7 @@ def split_table(
     own, raws = [str(key) for key in frame[0]], frame[1]
     chosen = match_names(own, names, argument)
     check_width(len(chosen), width, argument)
-    if pack and chosen == list(range(len(own))) and _is_one_block(X, raws):
+    if chosen == list(range(len(own))) and _is_one_block(X, raws):
         return _of_matrix(X.to_numpy(), own, argument)
     names = [own[j] for j in chosen]
     columns = [column_cells(column_label(own, j, argument), raws[j]) for j in chosen]
@@ -136,8 +141,6 @@ def split_table(
             raise ValueError(
                 f"{cells.label} has {len(cells):,} rows, but {names[0]!r} has {len(columns[0]):,}"
             )
-    if pack and all(cells.form is Form.NUMBER for cells in columns):
-        return _of_matrix(numbers_as_rows([cells.array for cells in columns]), names, argument)
     return Table(names, columns=columns)
 
 

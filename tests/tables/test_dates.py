@@ -30,7 +30,13 @@ def seconds(times):
         *("%d %b %Y", "%d-%b-%y", "%d%b%Y", "%B %d, %Y", "%a, %b %dth %Y", "%Y-%b-%d"),
         *("%Y-%m", "%b %Y", "%m/%Y"),
         *("%Y-%m-%dT%H:%M:%S.%f", "%Y%m%dT%H%M%S", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p"),
-        *("%Y-%m-%d %H:%M:%S UTC", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%dT%H:%M:%SZ"),
+        *(
+            "%Y-%m-%d %H:%M:%S UTC",
+            "%a, %d %b %Y %H:%M:%S GMT",
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%Y-%m-%dT%H",
+            "%Y-%m-%dZ",
+        ),
     ],
 )
 @pytest.mark.parametrize("zeros", [True, False])
@@ -50,6 +56,11 @@ def test_objects_and_arrays_of_dates_are_alike():
     assert read(["31/12/68", "13/01/69"], reader_for(DAYS.strftime("%d/%m/%y"))).tolist() == [
         *seconds(pd.DatetimeIndex(["2068-12-31", "1969-01-13"]))
     ]
+
+
+def test_quarters_come_back_from_their_text():
+    quarters = pd.period_range("1999Q3", periods=9, freq="Q")
+    np.testing.assert_array_equal(read(quarters.astype(str)), seconds(quarters.to_timestamp()))
 
 
 def test_two_readings_are_both_named_with_a_remedy():

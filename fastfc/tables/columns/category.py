@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -83,23 +82,16 @@ class Category(Column):
         codes = np.full(len(values), float(UNKNOWN))
         wanted = cells.used if len(values) > len(cells) else np.arange(len(values))
         found, known = values.take(wanted), self.codes
-        codes[wanted] = [known[own] if own in known else self.read_value(own) for own in found]
+        codes[wanted] = [known[own] if own in known else self._code(own) for own in found]
         if self.closed and len(cells) >= _MANY_ROWS and codes.min(initial=0) == UNKNOWN:
             self._warn_if_all_unknown(cells, values.take(cells.used), codes[cells.used])
         return cells.spread(codes, self._missing)
 
     def read_value(self, value: Any) -> int | None:
-        """Return the code of one Python value."""
-        if type(value) is not str:
-            if not is_single(value) and not isinstance(value, Hashable):
-                return None
-            if is_missing(value):
-                return self._missing
-            if hasattr(value, "closed_left"):  # the ends of pandas' intervals change type
-                return self.codes.get(str(value), self._by_key.get(match_key(str(value)), UNKNOWN))
-            value = spell_plainly(value) if self.verbatim else spell(value)
-        code = self.codes.get(value)
-        return self._match(value) if code is None else code
+        """Return the code of one plain Python value."""
+        # Verbatim text depends on the type, and libraries give one value another than an array's.
+        plain = value is None or isinstance(value, str | int | float)
+        return self._code(value) if plain or (is_single(value) and not self.verbatim) else None
 
     def with_levels_of(self, cells: Cells) -> Category:
         """Return this column with the new levels of some cells after its own.
@@ -109,7 +101,7 @@ class Category(Column):
         cells, values = cells.coded()
         found = [None, *values.take(cells.used)]
         rows = np.append(len(cells) - cells.filled, cells.counts[cells.used])
-        new = [at for at, value in enumerate(found) if self.read_value(value) == UNKNOWN]
+        new = [at for at, value in enumerate(found) if self._code(value) == UNKNOWN]
         spelling = spell_plainly if self.verbatim else spell
         texts = [spelling(found[at]) if at else "" for at in new]
         room = max(MAX_LEVELS - len(self.levels), 0)
@@ -121,22 +113,30 @@ class Category(Column):
     def spellings(self) -> dict[str, int]:
         """Return the code of each text that `str` may make of a value in this column."""
         texts = [*self.codes, *(other for own in self.codes for other in other_spellings(own))]
-        codes = {text: self.read_value(text) for text in texts}
+        codes = {text: self._code(text) for text in texts}
         if self.verbatim:
             whole = (level for level in self.levels if level.removeprefix("-").isdecimal())
             codes |= {
                 f"{level}.0": self.codes.get(f"{level}.0", self.codes[level]) for level in whole
             }
         gaps = {text: self.codes.get(text, self._missing) for text in _MISSING_AS_TEXT}
-        return {
-            text: code for text, code in (codes | gaps).items() if code is not None and code >= 0
-        }
+        return {text: code for text, code in (codes | gaps).items() if code >= 0}
 
     def describe(self) -> str:
         """Say how the column is read, or why it is unused."""
         if not self.levels:
             return "unused: no value occurs twice"
         return f"categories, {len(self.levels):,} level{'s' * (len(self.levels) > 1)}"
+
+    def _code(self, value: Any) -> int:
+        if type(value) is not str:
+            if is_missing(value):
+                return self._missing
+            if hasattr(value, "closed_left"):  # the ends of pandas' intervals change type
+                return self.codes.get(str(value), self._by_key.get(match_key(str(value)), UNKNOWN))
+            value = spell_plainly(value) if self.verbatim else spell(value)
+        code = self.codes.get(value)
+        return self._match(value) if code is None else code
 
     def _match(self, text: str) -> int:
         """Return the code of a text that is not spelt as its level is."""

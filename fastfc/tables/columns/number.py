@@ -22,6 +22,8 @@ from fastfc.tables.text.durations import duration_seconds
 from fastfc.tables.text.numbers import NumberShape, decimal_mark, is_money, number_shape
 from fastfc.tables.values import Form, Shape, Values, form_of, has_digits, is_single
 
+_FEW_UNITS = 6  # more are the names of streets, say
+
 
 @dataclass
 class Number(Measure):
@@ -49,7 +51,7 @@ class Number(Measure):
         """Tell whether nearly all rows are numbers, and none may be a code such as "04101"."""
         forms = _forms(survey)
         rows = sum(survey.shapes[shape] for shape in forms)
-        return rows >= measure.CERTAIN * survey.filled and not _are_padded(forms)
+        return rows >= measure.CERTAIN * survey.filled and not _look_like_codes(forms)
 
     @classmethod
     def settle(cls, survey: ColumnSurvey, linear: bool) -> Number | None:
@@ -58,13 +60,14 @@ class Number(Measure):
         truths = [shape for shape in survey.shapes if _truth(shape) is not None]
         if not forms and set(survey.shapes) == set(truths) and _are_bare(truths):
             return None  # the words "true" and "false" are levels like any others
-        if not (forms or truths) or (_are_padded(forms) and _may_be_codes(survey)):
+        if not (forms or truths) or (_look_like_codes(forms) and _come_again(survey)):
             return None
         unit = _main_unit(survey, forms)
         fitting = [shape for shape, form in forms.items() if _fits(shape, form, unit)]
         strays = measure.find_strays(survey, {*fitting, *truths})
         if strays is None or len(fitting) < len(forms):
-            if any(form and form.quantity for form in forms.values()):
+            units = {form.unit for form in forms.values() if form and form.quantity}
+            if 0 < len(units) <= _FEW_UNITS:
                 rows = sum(survey.shapes[shape] for shape in forms)
                 measure.refuse_mixture(survey, "numbers", rows, fitting)
             return None
@@ -98,7 +101,10 @@ class Number(Measure):
             return self._read_text(value)
         form = form_of(value)
         if form is Form.NUMBER:
-            return float(value)
+            try:
+                return float(value)
+            except OverflowError:
+                return math.inf
         if form is Form.DURATION and self.takes_durations:
             return duration_seconds(value)
         return math.nan if is_single(value) and is_missing(value) else None
@@ -142,13 +148,13 @@ def _are_bare(shapes: list[Shape]) -> bool:
     return all(str(shape).isalpha() for shape in shapes)
 
 
-def _are_padded(forms: dict[Shape, NumberShape | None]) -> bool:
-    """Tell whole numbers of which some have leading zeros."""
+def _look_like_codes(forms: dict[Shape, NumberShape | None]) -> bool:
+    """Tell whole numbers of which some have leading zeros, or very many digits."""
     texts = [form for form in forms.values() if form]
-    return any(form.padded for form in texts) and not any(form.quantity for form in texts)
+    return any(form.code for form in texts) and not any(form.quantity for form in texts)
 
 
-def _may_be_codes(survey: ColumnSurvey) -> bool:
+def _come_again(survey: ColumnSurvey) -> bool:
     return survey.is_tallied and survey.count_distinct() <= survey.filled / 2
 
 

@@ -12,6 +12,7 @@ from fastfc._typing import Array
 from fastfc.tables import zones
 from fastfc.tables.text.layouts import (
     DAY,
+    FIELDS,
     HOUR,
     MONTH,
     OFFSET,
@@ -33,12 +34,14 @@ _DATE = re.compile(
       | {_MONTH}[-/ ]+{_DAY},?[-/ ](?:1111|11)
       | 1111[-/ ]{_MONTH}[-/ ]11?
       | 1111[-/]11 | 11/1111 | {_MONTH}[- ]1111
+      | (?P<quarter>1111-?q1)
       | 1{{8}}(?=t) )
     (?: (?:t|,?\ +(?:at\ )?)
-        (?:11?:11(?::11(?:[.,]1+)?)?|(?<=t)1{{4}}(?:11)?)
+        (?:11?:11(?::11(?:[.,]1+)?)?|(?<=t)(?:11){{1,3}})
         \ *(?P<meridiem>[ap]\.?m\.?(?![a-z]))?
         \ *(?P<name>[a-z]{{1,5}}(?![a-z/]))?\ *(?P<offset>[-+](?:11?(?::11)?|1111))?
         \ *(?P<place>[\[(]?[a-z][-/\w]+[\])]?)?
+      | (?P<zulu>z)
     )?\s*""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -62,7 +65,9 @@ def date_layout(shape: str, order: str) -> Layout | None:
     found = _DATE.fullmatch(shape.translate(_PLAIN))
     assert found is not None
     text = found.string
-    for start, end in map(found.span, ("meridiem", "name", "place")):
+    if found["quarter"]:
+        return _quarter_layout(*(byte_position(shape, at) for at in found.span("quarter")))
+    for start, end in map(found.span, ("meridiem", "name", "place", "zulu")):
         text = text[:start] + " " * (end - start) + text[end:] if start >= 0 else text
     try:
         constants, digits = _probe(text, order)
@@ -99,6 +104,13 @@ def _month_starts() -> Array:
     """The days from 1970 to the start of each month, from the year 0 to 9999."""
     months = np.arange("0000-01", "10000-02", dtype="datetime64[M]")
     return months.astype("datetime64[D]").astype(np.int32)
+
+
+def _quarter_layout(start: int, end: int) -> Layout:
+    """pandas writes a quarter as 2024Q1, which dateutil does not know."""
+    year = [(start + at, YEAR, 10 ** (3 - at)) for at in range(4)]
+    constants = {MONTH: -2, DAY: 1}
+    return Layout(tuple(constants.get(field, 0) for field in FIELDS), (*year, (end - 1, MONTH, 3)))
 
 
 def _probe(text: str, order: str) -> tuple[list[int], list[tuple[int, int, int]]]:

@@ -3,6 +3,8 @@ from typing import Any
 
 from fastfc._typing import Array
 
+TILE_COLUMNS: int
+
 class Texts:
     nbytes: int
     def __init__(self, texts: Iterable[str] = ()) -> None: ...

@@ -11,9 +11,14 @@ from typing import NamedTuple
 _MINUS = "\\-\N{MINUS SIGN}\N{EN DASH}"
 _SPACERS = " '_\xa0\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _CURRENCY = "[$¢-¥֏৳฿₠-⃀﷼＄￠￡￥￦]"  # noqa: RUF001
+# Any three capitals would take in codes such as "SKU 12".
+_CURRENCY_NAMES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|ILS|AED|SAR|"
+    r"INR|PKR|IDR|MYR|SGD|HKD|TWD|KRW|THB|PHP|VND|BRL|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|Rs\.?|kr\.?"
+)
 _NUMBER = re.compile(
     rf"""\s*'?(?P<bracket>\()?\s*(?P<sign>[+{_MINUS}])?\s*
-    (?P<prefix>[A-Z]{{0,3}}{_CURRENCY}|%|(?:[A-Z]{{3}}|Rs\.?|kr\.?)(?=\s))?\s*
+    (?P<prefix>[A-Z]{{0,3}}{_CURRENCY}|%|{_CURRENCY_NAMES})?\s*
     (?P<late_sign>[+{_MINUS}])?
     (?P<digits>[.,]?[01](?:[01.,{_SPACERS}]*[01])?\.?)(?P<exponent>[eE][-+]?[01]+)?\s*
     (?P<suffix>(?:[^\W\d_]|[%‰°℃℉/]|{_CURRENCY})(?:[^\d\s()]{{0,11}}(?:(?<=m)1)?))?
@@ -28,19 +33,21 @@ _DIGITS = {
     for point, other in (".,", ",.")
 }
 _ORDINALS = ("st", "nd", "rd", "th")
+_EXACT_DIGITS = 15
 _FEW_GROUPED = 10  # rows like 1,234 beside plain integers, which could be decimals by chance
 
 
 class NumberShape(NamedTuple):
     """How texts of one shape are read. There is a template for each decimal mark that fits them.
 
-    A `quantity` has a fraction, a thousands mark or a unit, which a code such as 12B lacks.
+    A `quantity` has a fraction, a thousands mark or a unit, which 12B lacks. A likely `code` is
+    digits alone, with leading zeros or more of them than a float holds.
     """
 
     unit: str
     templates: dict[str, bytes]
     quantity: bool
-    padded: bool
+    code: bool
 
     @property
     def ambiguous(self) -> bool:
@@ -64,12 +71,12 @@ def number_shape(shape: str) -> NumberShape | None:
         return None
     negative = bool(signs) and found[signs[0]] != "+"
     unit = _unit(f"{found['prefix'] or ''} {found['suffix'] or ''}")
-    whole = found["digits"].isdigit()
+    whole, bare = found["digits"].isdigit(), shape.strip()
     return NumberShape(
         unit,
         {mark: _template(found, mark, negative) for mark in marks},
         quantity=not whole or (bool(unit) and not (len(unit) == 1 and unit.isalpha())),
-        padded=shape.strip().isdigit() and shape.strip().startswith("01"),
+        code=bare.isdigit() and (bare.startswith("01") or len(bare) > _EXACT_DIGITS),
     )
 
 
