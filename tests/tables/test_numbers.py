@@ -112,7 +112,13 @@ def test_codes_stay_categories(levels):
     assert sorted(reader_for(np.resize(levels, 300)).levels[0]) == levels
 
 
-@pytest.mark.parametrize(("usual", "odd"), [("{} kg", "500 g"), ("{}", "1.2k"), ("${}", "€5")])
+def test_rare_levels_beside_one_number_stay_apart():
+    assert reader_for(["0"] * 400 + ["a", "b"] * 6).levels == [["0", "a", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"), [("{} kg", "500 g"), ("{}", "1.2k"), ("${}", "€5"), ("{}%", "0.5")]
+)
 def test_two_units_are_an_error(usual, odd):
     with pytest.raises(ValueError, match=f"'c' mixes .* with '{odd}'.*categorical="):
         reader_for([*map(usual.format, AMOUNTS), odd])

@@ -20,6 +20,7 @@ CERTAIN = 0.99  # the share of a part's rows that leaves no doubt of their kind
 _STRAYS = 0.05  # the share of rows that may be strays
 _CODES = 0.01  # and of those with digits where values repeat: "V57" among numbers makes them codes
 _FEW_WORDS, _FEW_VALUES = 5, 20  # so few words may stand in for more than so few values, anywhere
+_LEVEL_ROWS = 5  # from which a stray may be a level
 _REPEATS = 10  # the mean rows of a value, from which categories learn a column well
 
 
@@ -105,6 +106,9 @@ def find_strays(
         return []
     coded = sum(survey.shapes[shape] for shape in strays if has_digits(shape)) + unlisted
     if coded > max(1, _CODES * good) and repeats(survey):
+        return None
+    levels = sum(survey.shapes[shape] >= _LEVEL_ROWS for shape in strays)
+    if levels > 1 and survey.count_distinct() <= _FEW_VALUES:  # as in "0", "a" and "b"
         return None
     few_rows = bad <= _STRAYS * good or (bad == 1 and good >= _FEW_WORDS)
     few_words = not coded + invalid and len(strays) <= _FEW_WORDS

@@ -163,14 +163,10 @@ def _main_unit(survey: ColumnSurvey, forms: dict[Shape, NumberShape | None]) -> 
     for shape, form in forms.items():
         if str(shape).strip() != "0":  # nothing needs no unit
             rows[form.unit if form else ""] += survey.shapes[shape]
-    return max(rows, key=lambda unit: (_marks_amounts(unit), rows[unit]), default="")
-
-
-def _marks_amounts(unit: str) -> bool:
-    """Tell a unit that may be left off some cells. "k" or "g" beside bare numbers changes them."""
-    return unit == "%" or is_money(unit)
+    return max(rows, key=lambda unit: (is_money(unit), rows[unit]), default="")
 
 
 def _fits(shape: Shape, form: NumberShape | None, unit: str) -> bool:
+    """Only a currency may be left off some cells: "k" or "%" beside bare numbers changes them."""
     own = form.unit if form else ""
-    return own == unit or (not own and (_marks_amounts(unit) or str(shape).strip() == "0"))
+    return own == unit or (not own and (is_money(unit) or str(shape).strip() == "0"))
