@@ -13,6 +13,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 ENGINE = "fastfc.engine._loop"
+SMALL_LOOPS = Path("fastfc/engine/_small.pyx")  # a module for each variant
 # CFLAGS replaces Python's own flags, -O3 among them. The kernels fuse multiply-adds themselves.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
 # Reading two fields as one vector, just after they were written singly, stalls the pipeline.
@@ -21,6 +22,7 @@ ISAS = {"baseline": []}
 if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
     ISAS["avx2"] = ["-mavx2", "-mfma"]
     ISAS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"]
+VARIANTS = {f"{isa}_float{8 * size}": (isa, size) for isa, size in product(ISAS, (8, 4))}
 CHECKED = os.environ.get("FASTFC_CHECKED") == "1"  # Cython's bounds checks, and debug symbols
 if CHECKED:
     FLAGS += ["-g1", "-Og"]  # -O3 with sanitizers takes many minutes
@@ -29,23 +31,25 @@ if CHECKED:
 class BuildKernels(build_ext):
     """Links a table of kernels for each variant into the engine."""
 
+    def finalize_options(self) -> None:
+        """Use every core, unless told otherwise."""
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
     def build_extension(self, extension: Extension) -> None:
         """Build an extension, and leave a copy of it beside its source."""
         if extension.name == ENGINE:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                extension.extra_objects = list(
-                    pool.map(self.compile_kernels, product(ISAS, (8, 4)))
-                )
+                extension.extra_objects = list(pool.map(self.compile_kernels, VARIANTS))
         super().build_extension(extension)
         # A Python started in the repository root imports the source folder, not the installed one.
         beside = Path(self.get_ext_filename(extension.name))
         beside.unlink(missing_ok=True)  # a running process may have the old one mapped
         shutil.copy(self.get_ext_fullpath(extension.name), beside)
 
-    def compile_kernels(self, variant: tuple[str, int]) -> str:
+    def compile_kernels(self, name: str) -> str:
         """Compile one variant, in a folder of its own, and return its object file."""
-        isa, item_bytes = variant
-        name = f"{isa}_float{8 * item_bytes}"
+        isa, item_bytes = VARIANTS[name]
         return self.compiler.compile(
             ["src_c/kernels.c"],
             output_dir=os.path.join(self.build_temp, name),
@@ -67,11 +71,36 @@ def extension(source: Path) -> Extension:
     )
 
 
-setup(
-    cmdclass={"build_ext": BuildKernels},
-    ext_modules=cythonize(
-        [extension(source) for source in sorted(Path("fastfc").rglob("*.pyx"))],
-        build_dir="build/checked" if CHECKED else "build/cython",
-        compiler_directives={"boundscheck": CHECKED, "wraparound": False, "cdivision": True},
-    ),
-)
+def small_loops(variant: str) -> Extension:
+    """Describe one variant of the loops for small networks, which inline their kernels."""
+    isa, item_bytes = VARIANTS[variant]
+    module = extension(SMALL_LOOPS)
+    module.name += f"_{variant}"
+    (module,) = translate([module], variant)
+    # These come afterwards, because Cython would carry them over from one variant to the next.
+    macros = [("REAL_BYTES", str(item_bytes))]
+    if not CHECKED:
+        macros += [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
+    module.define_macros = module.define_macros + macros
+    module.extra_compile_args = FLAGS + ISAS[isa]
+    return module
+
+
+def translate(extensions: list[Extension], folder: str) -> list[Extension]:
+    """Have Cython write the extensions' C into a folder."""
+    return cythonize(
+        extensions,
+        build_dir=f"build/{'checked' if CHECKED else 'cython'}/{folder}",
+        compiler_directives={
+            "boundscheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "freethreading_compatible": True,
+        },
+    )
+
+
+sources = sorted(set(Path("fastfc").rglob("*.pyx")) - {SMALL_LOOPS})
+modules = translate([extension(source) for source in sources], "common")
+modules += map(small_loops, VARIANTS)
+setup(cmdclass={"build_ext": BuildKernels}, ext_modules=modules)

@@ -1,23 +1,6 @@
 /* One table of kernels. The build compiles this once for each instruction set and dtype, with
- * -DKERNELS naming the table and -DREAL_BYTES=8 or 4. Each header builds on those before it. */
-#include "simd.h"
-
-#include "maths.h"
-#include "tiles.h"
-
-#include "dot_products.h"
-#include "transpose.h"
-
-#include "activations.h"
-#include "losses.h"
-#include "optimizers.h"
-#include "rows.h"
-#include "single_row.h"
-
-#include "masked_products.h"
-#include "output_layer.h"
-
-#include "products.h"
+ * -DKERNELS naming the table and -DREAL_BYTES=8 or 4. */
+#include "primitives.h"
 
 const Kernels KERNELS = {
     .item_bytes = REAL_BYTES,
@@ -26,6 +9,8 @@ const Kernels KERNELS = {
     .losses = (const char *const[]){LOSSES(AS_TEXT, ) NULL},
     .optimizers = (const char *const[]){OPTIMIZERS(AS_TEXT, ) NULL},
     .pack = pack,
+    .pack_inputs = pack_inputs,
+    .pack_sparse = pack_sparse,
     .unpack = unpack,
     .starts_finite = starts_finite,
     .dropout = dropout,

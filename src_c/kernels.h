@@ -30,10 +30,11 @@ typedef struct {
     ptrdiff_t count;
 } SparseRow;
 
-/* Zeroes a share of some values, which are numbered from this row and column. */
+/* Values whose 32-bit draw is below the threshold become zero, and the others gain. Rows are numbered
+ * from first_row. */
 typedef struct {
-    double share;
-    uint32_t seed, first_row, first_column;
+    double gain;
+    uint32_t threshold, seed, first_row;
 } Dropout;
 
 /* One step of an optimizer. Moments and sums have the layout of the parameters. */
@@ -63,14 +64,18 @@ typedef struct {
     /* Names in capitals, then NULL. A kernel knows each by its position. */
     const char *const *activations, *const *losses, *const *optimizers;
 
-    /* rows.h */
+    /* rows.h and dropout.h */
     void (*pack)(const View *to, Span rows, const char *from, const int64_t *order);
+    void (*pack_inputs)(const View *to, Span rows, const char *from, const int64_t *order,
+                        const Dropout *d, double *norms);
+    double (*pack_sparse)(SparseRow *x, char *to, const Dropout *d, ptrdiff_t row,
+                          ptrdiff_t first_column);
     bool (*unpack)(const View *from, Span rows, char *to);
     bool (*starts_finite)(const View *m, Span rows);
-    void (*dropout)(const View *m, Span rows, const int32_t *index, Dropout d);
+    void (*dropout)(const View *m, Span rows, const Dropout *d);
     void (*compress)(SparseRow *to, const View *m, ptrdiff_t row);
     double (*squared_norm)(const View *m, ptrdiff_t row);
-    void (*rescale)(const View *m, Span rows, double factor);
+    void (*rescale)(const View *m, ptrdiff_t row, double factor);
     void (*add_row)(const View *to, const View *m, ptrdiff_t row, double factor);
 
     /* activations.h, and output_layer.h over losses.h */

@@ -73,7 +73,7 @@ static void output_layer_row(const OutputLayer *o, ptrdiff_t row) {
     WITH_NAME(output_row_as, o->loss, LOSSES, o, row)
 }
 
-INLINE void output_columns_as(Loss loss, const OutputLayer *o, Scores s, vec *losses) {
+INLINE void output_scores_as(Loss loss, const OutputLayer *o, Scores s, vec *losses) {
     *losses = output_layer_of(loss, o, s);
 }
 
@@ -97,7 +97,7 @@ static void output_layer(const OutputLayer *o, Span rows) {
         if (o->targets) rows_to_lanes(y, o->targets, row, count);
         Scores s = {z, a, bias, parameter, y, columns - 1, first_lanes(LANES), false};
         vec losses = {0};
-        WITH_NAME(output_columns_as, o->loss, LOSSES, o, s, &losses)
+        WITH_NAME(output_scores_as, o->loss, LOSSES, o, s, &losses)
         lanes_to_rows(o->to, a, row, count);
         if (o->targets) for (ptrdiff_t i = 0; i < count; i++) o->losses[row + i] = losses[i];
     }

@@ -1,29 +1,111 @@
-/* Row by row: copies to and from the caller's arrays, dropout, and scaling. */
+/* Row by row: copies to and from the caller's arrays, norms and scaling. */
 
 /* How many rows to prefetch: enough to cover the wait for memory, which is a few kilobytes. */
 INLINE ptrdiff_t rows_ahead(ptrdiff_t columns) {
-    if (columns > 256) return 1;
+    if (columns > 256) return 2;
     return columns > 32 ? 4 : 12;
 }
 
-/* Copies the caller's rows order[0], order[1], ... (without an order, 0, 1, ...) to a span of
- * rows. */
+/* Copies one of the caller's rows and pads it, while another, `ahead`, comes from memory. */
+INLINE void copy_row(char *to, const char *from, const char *ahead, size_t columns) {
+    size_t at = 0, size = columns * REAL_BYTES;
+    for (; at + VECTOR_BYTES < size; at += VECTOR_BYTES) {
+        __builtin_prefetch(ahead + at);
+        store(to + at, load(from + at));
+    }
+    __builtin_prefetch(ahead + size - 1);
+    store(to + at, load_first(from + at, (size - at) / REAL_BYTES));
+}
+
+/* A row's dot products with itself and with another. */
+typedef struct {
+    real own, other;
+} RowProducts;
+
+INLINE vec pack_vector(bool drops, vec x, const Dropout *d, words keys, const char *other,
+                       vec *sums) {
+    if (drops) x = drop(x, d, keys);
+    sums[0] = multiply_add(x, x, sums[0]);
+    sums[1] = multiply_add(x, *(const vec *)other, sums[1]);
+    return x;
+}
+
+INLINE RowProducts pack_row_as(bool drops, char *to, const char *from, const char *ahead,
+                               const char *other, size_t columns, const Dropout d, ptrdiff_t row) {
+    size_t at = 0, size = columns * REAL_BYTES;
+    words keys = first_keys(&d, row);
+    vec sums[2] = {{0}};
+    for (; at + VECTOR_BYTES < size; at += VECTOR_BYTES, keys = next_keys(keys)) {
+        __builtin_prefetch(ahead + at);
+        store(to + at, pack_vector(drops, load(from + at), &d, keys, other + at, sums));
+    }
+    __builtin_prefetch(ahead + at);
+    __builtin_prefetch(ahead + size - 1);
+    vec last = load_first(from + at, (size - at) / REAL_BYTES);
+    store(to + at, pack_vector(drops, last, &d, keys, other + at, sums));
+    vec totals = sum_each(sums, 2);
+    return (RowProducts){totals[0], totals[1]};
+}
+
+/* copy_row with dropout, for row number `row`. It also takes the copy's product with `other`. */
+INLINE RowProducts pack_row(char *to, const char *from, const char *ahead, const char *other,
+                            size_t columns, const Dropout *d, ptrdiff_t row) {
+    if (columns == 0) return (RowProducts){0, 0};
+    if (d->threshold) return pack_row_as(true, to, from, ahead, other, columns, *d, row);
+    return pack_row_as(false, to, from, ahead, other, columns, *d, row);
+}
+
+/* The caller's row order[i] or, without an order, row i. */
+INLINE const char *source_row(const char *from, const int64_t *order, ptrdiff_t i, size_t columns) {
+    return from + (order ? order[i] : i) * columns * REAL_BYTES;
+}
+
+/* Copies the caller's first rows, in that order, to a span of rows. */
 static void pack(const View *to, Span rows, const char *from, const int64_t *order) {
+    enum { PANEL = PANEL_BYTES / REAL_BYTES };
     const View m = *to;
-    ptrdiff_t whole = m.columns / LANES, rest = m.columns % LANES;
-    ptrdiff_t lead = rows_ahead(m.columns);
-    for (ptrdiff_t i = 0; i < rows.count; i++) {
-        ptrdiff_t later = smaller(i + lead, rows.count - 1);
-        const real *source = (const real *)from + (order ? order[i] : i) * m.columns;
-        const real *ahead = (const real *)from + (order ? order[later] : later) * m.columns;
-        __builtin_prefetch(ahead + m.columns - 1);
-        char *row = row_of(&m, rows.first + i);
-        for (ptrdiff_t j = 0; j < whole + (rest > 0); j++) {
-            vec x = j < whole ? load(source + j * LANES) : load_first(source + j * LANES, rest);
-            __builtin_prefetch(ahead + j * LANES);
-            store(row + offset_of(j, m.panel_step), x);
+    ptrdiff_t lead = rows_ahead(m.columns), width = m.panel_step == PANEL_BYTES ? m.columns : PANEL;
+    for (ptrdiff_t j = 0; j < m.columns; j += width) {
+        char *row = row_of(&m, rows.first) + offset_of(j / LANES, m.panel_step);
+        const char *start = from + j * REAL_BYTES;
+        for (ptrdiff_t i = 0; i < rows.count; i++, row += m.row_step) {
+            const char *ahead = source_row(start, order, smaller(i + lead, rows.count - 1), m.columns);
+            copy_row(row, source_row(start, order, i, m.columns), ahead, smaller(width, m.columns - j));
         }
     }
+}
+
+/* pack, with dropout. If there are norms, they receive each row's squared norm. */
+static void pack_inputs(const View *to, Span rows, const char *from, const int64_t *order,
+                        const Dropout *d, double *norms) {
+    if (!d->threshold && !norms) {
+        pack(to, rows, from, order);
+        return;
+    }
+    ptrdiff_t columns = to->columns, lead = rows_ahead(columns);
+    for (ptrdiff_t i = 0, row = rows.first; i < rows.count; i++, row++) {
+        const char *ahead = source_row(from, order, smaller(i + lead, rows.count - 1), columns);
+        const char *source = source_row(from, order, i, columns);
+        real norm = pack_row(row_of(to, row), source, ahead, row_of(to, row), columns, d, row).own;
+        if (norms) norms[row] = norm;
+    }
+}
+
+/* Moves the values of x, in row number `row`, with dropout. Returns their squared norm. */
+INLINE double pack_sparse(SparseRow *x, char *to, const Dropout *d, ptrdiff_t row,
+                          ptrdiff_t first_column) {
+    const SparseRow from = *x;
+    vec squares = splat(0);
+    for (ptrdiff_t at = 0; at < from.count; at += LANES) {
+        int count = smaller(LANES, from.count - at);
+        vec values = load_first(from.values + at * REAL_BYTES, count);
+        words columns = load_indices(from.index + at, count) + (uint32_t)first_column;
+        if (d->threshold) values = drop(values, d, keys_of(d, row, columns));
+        store(to + at * REAL_BYTES, values);
+        squares = multiply_add(values, values, squares);
+    }
+    x->values = to;
+    return sum_lanes(squares, 1)[0];
 }
 
 /* Copies a span of rows to the caller's array, and tells whether all were finite. */
@@ -51,31 +133,6 @@ static bool starts_finite(const View *m, Span rows) {
     return finite;
 }
 
-/* An integer hash in which each bit of x reaches every bit of the result. */
-INLINE uint32_t hash32(uint32_t x) {
-    x = (x ^ (x >> 16)) * 0x7FEB352Du;
-    x = (x ^ (x >> 15)) * 0x846CA68Bu;
-    return x ^ (x >> 16);
-}
-
-static const uint32_t GOLDEN_RATIO = 0x9E3779B9u; /* of 2^32: spreads the columns apart */
-
-/* Zeroes a share of the values and scales up the others. A draw is a hash of the seed, the row's
- * number and the column (index[j] in a sparse row), so it is the same on any path or thread. */
-static void dropout(const View *m, Span rows, const int32_t *index, Dropout d) {
-    uint32_t threshold = (uint32_t)(d.share * 0x1p32), columns = m->columns;
-    real gain = 1 / (1 - d.share);
-    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++) {
-        uint32_t key = hash32(hash32(d.seed) + d.first_row + (uint32_t)row);
-        key += GOLDEN_RATIO * d.first_column;
-        real *values = (real *)row_of(m, row);
-        for (uint32_t j = 0; j < columns; j++) {
-            uint32_t draw = hash32(key + GOLDEN_RATIO * (index ? (uint32_t)index[j] : j));
-            values[j] *= (real)(int32_t)(draw >= threshold) * gain;
-        }
-    }
-}
-
 /* Lists the non-zeros of a row. */
 static void compress(SparseRow *to, const View *m, ptrdiff_t row) {
     const vec *x = (const vec *)row_of(m, row);
@@ -98,12 +155,13 @@ static double squared_norm(const View *m, ptrdiff_t row) {
     return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]), 1)[0];
 }
 
-/* m *= factor */
-static void rescale(const View *matrix, Span rows, double factor) {
-    const View m = *matrix;
-    for (ptrdiff_t row = rows.first; row < rows.first + rows.count; row++)
-        for (ptrdiff_t j = 0; j < vectors_in(m.columns); j++)
-            *(vec *)(row_of(&m, row) + offset_of(j, m.panel_step)) *= (real)factor;
+INLINE void scale_row(char *row, ptrdiff_t columns, double factor) {
+    for (ptrdiff_t j = 0; j < vectors_in(columns); j++) ((vec *)row)[j] *= (real)factor;
+}
+
+/* m[row] *= factor */
+static void rescale(const View *m, ptrdiff_t row, double factor) {
+    scale_row(row_of(m, row), m->columns, factor);
 }
 
 /* to += factor * m[row] */

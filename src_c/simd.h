@@ -45,6 +45,7 @@ enum { LANES = VECTOR_BYTES / REAL_BYTES, PANEL_VECTORS = PANEL_BYTES / VECTOR_B
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef integer ivec __attribute__((vector_size(VECTOR_BYTES)));
 typedef natural uvec __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t words __attribute__((vector_size(LANES * sizeof(uint32_t)))); /* one a lane */
 typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REAL_BYTES)));
 
 /* A list, such as LOSSES, is a macro that applies X to each of its names. From it come an enum, the
@@ -70,6 +71,7 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REA
         case 6: if (6 <= (most)) function(6, __VA_ARGS__); break;                                 \
         case 7: if (7 <= (most)) function(7, __VA_ARGS__); break;                                 \
         case 8: if (8 <= (most)) function(8, __VA_ARGS__); break;                                 \
+        default: __builtin_unreachable();                                 \
         }                                                                                         \
     } while (0)
 
@@ -181,6 +183,34 @@ INLINE void store_first(void *to, vec x, int count) {
 }
 #endif
 
+/* The first count of some indices, or a whole vector of them. */
+INLINE words load_indices(const int32_t *from, int count) {
+#if defined(__AVX512F__)
+    return (words)BY_DTYPE(_mm256_maskz_loadu_epi32, _mm512_maskz_loadu_epi32)((1u << count) - 1, from);
+#elif defined(__AVX2__)
+    words used = __builtin_convertvector(first_lanes(count), words);
+    return (words)BY_DTYPE(_mm_maskload_epi32(from, (__m128i)used),
+                           _mm256_maskload_epi32(from, (__m256i)used));
+#else
+    words x = {0};
+    UNROLL for (int lane = 0; lane < LANES; lane++) if (lane < count) x[lane] = from[lane];
+    return x;
+#endif
+}
+
+/* x, with zero in each lane whose draw is below the threshold. */
+INLINE vec zero_below(vec x, words draws, words threshold) {
+#if defined(__AVX512F__)
+    unsigned kept = BY_DTYPE(_mm256_cmpge_epu32_mask((__m256i)draws, (__m256i)threshold),
+                             _mm512_cmpge_epu32_mask((__m512i)draws, (__m512i)threshold));
+    return X86(maskz_mov)(kept, x);
+#elif defined(__AVX2__) && REAL_BYTES == 8
+    return (vec)((ivec)x & (ivec)_mm256_cvtepi32_epi64((__m128i)(draws >= threshold)));
+#else
+    return (vec)((ivec)x & __builtin_convertvector(draws >= threshold, ivec));
+#endif
+}
+
 /* A bit for each lane that is not zero. */
 INLINE unsigned nonzero_lanes(vec x) {
 #if defined(__AVX512F__)
@@ -213,6 +243,26 @@ INLINE int write_nonzeros(int32_t *index, real *values, vec x, int32_t column) {
         values[count] = x[lane];
         count -= found[lane];
     }
+    return count;
+#endif
+}
+
+/* Undoes write_nonzeros: spreads values over the lanes in which x is not zero, and returns how many
+ * it took. It may read a whole vector. */
+INLINE int read_nonzeros(vec *to, const real *values, vec x) {
+#if defined(__AVX512F__)
+    unsigned mask = nonzero_lanes(x);
+    *to = X86(maskz_expand)(mask, load(values));
+    return __builtin_popcount(mask);
+#else
+    ivec found = (ivec)(x != 0);
+    vec spread = {0};
+    int count = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        spread[lane] = values[count];
+        count -= found[lane];
+    }
+    *to = where(found, spread, splat(0));
     return count;
 #endif
 }

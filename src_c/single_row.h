@@ -14,26 +14,49 @@ typedef struct {
     vec *z;
     const vec *delta;
     const int32_t *index;
-    ptrdiff_t count;
+    ptrdiff_t count, x_step;
 } Sweep;
 
-INLINE void sweep_vectors(int vectors, int mode, Sweep s, const View *w, ptrdiff_t first) {
-    ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
-    char *start = w->data + offset_of(first, panel_step);
-    vec z[STRIP_VECTORS], delta[STRIP_VECTORS];
+/* Row i of a sweep, which starts at `row` unless it is indexed from there. */
+INLINE void sweep_row(int vectors, int mode, const Sweep *s, char **row, const View *w,
+                      ptrdiff_t i, const vec *delta, vec *z) {
+    char *own = mode & INDEXED ? opaque(*row + s->index[i] * w->row_step) : *row;
+    vec u = splat(mode & UPDATE ? s->u[i] : 0), x = splat(mode & MULTIPLY ? s->x[i * s->x_step] : 0);
     UNROLL for (int j = 0; j < vectors; j++) {
-        z[j] = mode & ADD ? s.z[first + j] : splat(0);
-        delta[j] = mode & UPDATE ? s.delta[first + j] : splat(0);
+        vec *place = (vec *)(own + offset_of(j, w->panel_step)), weight = *place;
+        if (mode & UPDATE) *place = weight = multiply_add(u, delta[j], weight);
+        if (mode & MULTIPLY) z[j] = multiply_add(x, weight, z[j]);
     }
-    for (ptrdiff_t i = 0; i < s.count; i++) {
-        char *row = start + (mode & INDEXED ? s.index[i] : i) * row_step;
-        vec u = splat(mode & UPDATE ? s.u[i] : 0), x = splat(mode & MULTIPLY ? s.x[i] : 0);
-        UNROLL for (int j = 0; j < vectors; j++) {
-            vec *place = (vec *)(row + offset_of(j, panel_step)), weight = *place;
-            if (mode & UPDATE) *place = weight = multiply_add(u, delta[j], weight);
-            if (mode & MULTIPLY) z[j] = multiply_add(x, weight, z[j]);
-        }
+    if (!(mode & INDEXED)) *row = opaque(own + w->row_step);
+}
+
+/* One strip of a sweep, which adds to z. With two `ways`, odd rows have sums of their own. */
+INLINE void sweep_strip(int vectors, int ways, int mode, const Sweep s, const View *matrix,
+                        ptrdiff_t first, vec *z) {
+    const View w = *matrix;
+    const vec *deltas = mode & UPDATE ? (const vec *)opaque((const char *)(s.delta + first)) : NULL;
+    char *row = w.data + offset_of(first, w.panel_step);
+    vec odd[STRIP_VECTORS], delta[STRIP_VECTORS];
+    UNROLL for (int j = 0; j < vectors; j++) {
+        odd[j] = splat(0);
+        delta[j] = mode & UPDATE ? deltas[j] : splat(0);
     }
+    ptrdiff_t i = ways == 2 ? s.count & 1 : 0;
+    if (i) sweep_row(vectors, mode, &s, &row, &w, 0, delta, z);
+    if (i == s.count) return;
+    do {
+        sweep_row(vectors, mode, &s, &row, &w, i, delta, z);
+        if (ways == 2) sweep_row(vectors, mode, &s, &row, &w, i + 1, delta, odd);
+    } while ((i += ways) < s.count);
+    if (ways == 2) UNROLL for (int j = 0; j < vectors; j++) z[j] += odd[j];
+}
+
+/* One sum for each output, so that the bits are those of a product of many rows. */
+INLINE void sweep_vectors(int vectors, int mode, Sweep s, const View *w, ptrdiff_t first) {
+    vec z[STRIP_VECTORS];
+    UNROLL for (int j = 0; j < vectors; j++) z[j] = mode & ADD ? s.z[first + j] : splat(0);
+    s.x_step = 1;
+    sweep_strip(vectors, 1, mode, s, w, first, z);
     if (mode & MULTIPLY) UNROLL for (int j = 0; j < vectors; j++) s.z[first + j] = z[j];
 }
 

@@ -13,11 +13,6 @@ from .session import NetworkState
 
 ISA: str
 
-class Method(IntEnum):
-    DIRECT = 0
-    FUSED = 1
-    BLOCKED = 2
-
 class Result(IntEnum):
     OUTPUTS = 0
     SCORES = 1

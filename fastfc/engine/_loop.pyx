@@ -8,6 +8,7 @@ allocates nothing, and can pause after any step without changing the result.
 
 import os
 import threading
+from importlib import import_module
 from time import perf_counter
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
@@ -33,21 +35,22 @@ include "memory.pxi"
 include "architecture.pxi"
 include "validation.pxi"
 include "thread_pool.pxi"
+include "samples.pxi"
 include "layers.pxi"
 include "inference.pxi"
+include "small_networks.pxi"
 include "time_slices.pxi"
 include "trainer.pxi"
-
-cdef double SMALLEST_SCALE = 1e-6  # the stored weights must not grow without bound
 
 
 cdef void train(Loop *loop, Py_ssize_t budget) noexcept nogil:
     """Take the steps that are left, or stop after about `budget` rows."""
     cdef Py_ssize_t row
     while loop.step < loop.steps and budget > 0:
+        next_rows(loop)
         if loop.per_sample:
             begin_sample(loop)
-        next_rows(loop)
+            prefetch_ahead(loop)
         if loop.pool != NULL and loop.rows.count >= loop.split_rows_from:
             loop.net.pool = NULL
             pool_run(loop.pool, propagate_part, loop)
@@ -96,55 +99,58 @@ cdef void propagate_part(void *context, int part, int parts) noexcept nogil:
 
 cdef inline void next_rows(Loop *loop) noexcept nogil:
     """Choose the rows of scratch to work on: the next of a block, or a piece of a batch."""
-    cdef Net *net = &loop.net
-    cdef Py_ssize_t batch_rows
+    if loop.per_sample and fabs(loop.net.scale) < SMALLEST_SCALE:
+        materialize_all(&loop.net)
+        loop.packed.count = loop.position - loop.packed.first  # the block's products are stale
     if loop.position == loop.packed.first + loop.packed.count:
         if loop.left_in_epoch == 0:
             loop.left_in_epoch = loop.epoch_rows
-        loop.packed = Span(loop.position, min(net.capacity, loop.left_in_epoch))
-        net.first_row = <uint32_t>(loop.rows_before + loop.position)
+        loop.packed = Span(loop.position, min(loop.net.capacity, loop.left_in_epoch))
         if loop.per_sample:
-            pack(net, Span(0, loop.packed.count), loop.position, loop.order)
-            if net.layers.method == BLOCKED:
-                multiply_block(net, Span(0, loop.packed.count))
+            begin_block(loop)
         else:
-            loop.packed.count = min(loop.packed.count, loop.batch_size - loop.rows_in_batch)
-            if loop.rows_in_batch == 0:
-                batch_rows = min(loop.batch_size, loop.left_in_epoch)
-                net.output_layer.gain = loop.scale[loop.step] / batch_rows
-                transpose_weights(net)
+            begin_piece(loop)
     loop.rows = Span(loop.position - loop.packed.first, 1 if loop.per_sample else loop.packed.count)
+
+
+cdef inline void number_rows(Loop *loop) noexcept nogil:
+    """Tell dropout which row comes first in scratch."""
+    cdef uint32_t first = <uint32_t>(loop.rows_before + loop.position)
+    loop.net.dropout.first_row = loop.net.hidden_dropout.first_row = first
+
+
+cdef void begin_block(Loop *loop) noexcept nogil:
+    cdef Net *net = &loop.net
+    if net.layers.method == LATE:  # it packs its own rows as it goes
+        loop.packed.count = loop.left_in_epoch
+        return
+    number_rows(loop)
+    pack(net, Span(0, loop.packed.count), loop.position, loop.order)
+    if net.layers.method == BLOCKED:
+        multiply_block(net, Span(0, loop.packed.count))
+
+
+cdef inline void begin_piece(Loop *loop) noexcept nogil:
+    cdef Py_ssize_t batch_rows = min(loop.batch_size, loop.left_in_epoch)
+    number_rows(loop)
+    loop.packed.count = min(loop.packed.count, loop.batch_size - loop.rows_in_batch)
+    if loop.rows_in_batch == 0:
+        loop.net.output_layer.gain = loop.scale[loop.step] / batch_rows
+        transpose_weights(&loop.net)
 
 
 cdef void clip_and_weigh(Loop *loop, Py_ssize_t row) noexcept nogil:
     """Clip a row's gradient, then apply its sample weight: both are a factor on its deltas."""
     cdef Net *net = &loop.net
     cdef double weight = loop.weights[loop.order[loop.packed.first + row]] if loop.weights else 1
-    cdef double factor = weight, square = 0, bound = loop.clip * fabs(net.output_layer.gain)
-    cdef Py_ssize_t i, count = net.last - net.layers + 1
+    cdef double factor = 1 if loop.per_sample else weight  # a lone sample's is in the gain
+    cdef Py_ssize_t i
     net.output_layer.losses[row] *= weight
     if loop.clip:
-        for i in range(count):
-            square += gradient_squared_norm(net, net.layers + i, row)
-        if square > bound * bound:
-            factor *= bound / sqrt(square)
+        factor *= clip_factor(loop, gradient_squared_norm(net, row))
     if factor != 1:
-        for i in range(count):
-            net.kernels.rescale(&net.layers[i].delta, Span(row, 1), factor)
-
-
-cdef inline void begin_sample(Loop *loop) noexcept nogil:
-    """Have the sample's deltas come out as the very change to the stored weights."""
-    cdef Net *net = &loop.net
-    cdef double decay = loop.keep[loop.step] - loop.rate[loop.step] * loop.penalty[loop.step]
-    if fabs(net.scale) < SMALLEST_SCALE:
-        materialize_all(net)
-        loop.packed.count = loop.position - loop.packed.first  # the block's products are stale
-    if loop.left_in_epoch > net.capacity:
-        prefetch_row(net, loop.order[loop.position + net.capacity])
-    loop.next_scale = net.scale * decay
-    net.output_layer.scale = net.scale
-    net.output_layer.gain = -loop.rate[loop.step] * loop.scale[loop.step] / loop.next_scale
+        for i in range(net.last - net.layers + 1):
+            net.kernels.rescale(&net.layers[i].delta, row, factor)
 
 
 cdef inline void update_for_sample(Loop *loop, Py_ssize_t row) noexcept nogil:

@@ -15,6 +15,13 @@ cdef inline int32_t *allocate_indices(Arena *arena, Py_ssize_t count) noexcept n
     return <int32_t *>allocate(arena, count * sizeof(int32_t) + LINE_BYTES)  # written by vectors
 
 
+cdef inline View allocate_latest_row(Arena *arena, Py_ssize_t columns) noexcept nogil:
+    """One row, which stands for every row."""
+    cdef View row = allocate_rows(arena, 1, columns)
+    row.row_step = 0
+    return row
+
+
 cdef View allocate_inputs(Net *net, Source *source, Arena *arena) noexcept nogil:
     """Allocate all that depends on the form of the rows, and return the dense block's place."""
     cdef Py_ssize_t rows = net.capacity
@@ -176,7 +183,7 @@ cdef class Architecture:
 
         The arena must start with zeros for the layers.
         """
-        cdef Py_ssize_t rows = net.capacity
+        cdef Py_ssize_t rows = net.capacity, width
         cdef Py_ssize_t deltas = rows if net.targets or net.backpropagates else 0
         cdef Layer *layers = <Layer *>allocate(arena, self.count * sizeof(Layer))
         cdef Layer spare  # for the dry run
@@ -196,14 +203,25 @@ cdef class Architecture:
             layer.stored, layer.weights, layer.bias = stored.weights, stored.weights, stored.bias
             layer.transposed, layer.skips = stored.transposed, stored.skips and net.single
             layer.input, layer.input_delta = below, below_delta
-            below = layer.output = allocate_rows(arena, rows, layer.bias.columns)
-            below_delta = layer.delta = allocate_rows(arena, deltas, below.columns)
-            layer.slope = allocate_rows(arena, 1 if net.single else max(1, deltas), below.columns)
-            if layer.slope.rows == 1:
-                layer.slope.row_step = 0  # only the latest row is needed
+            width = layer.bias.columns
+            if net.whole_steps and i > 0:
+                layer.output = allocate_latest_row(arena, width)
+                layer.delta = allocate_latest_row(arena, width)
+            else:
+                layer.output = allocate_rows(arena, rows, width)
+                layer.delta = allocate_rows(arena, deltas, width)
+            if net.single or deltas == 0:
+                layer.slope = allocate_latest_row(arena, width)
+            else:
+                layer.slope = allocate_rows(arena, deltas, width)
+            below = allocate_latest_row(arena, width) if net.whole_steps else layer.output
+            below_delta = layer.delta
             layer.work = layer.input.columns * layer.output.columns
             if i == 0 and source.starts != NULL:
                 split_off_table(net, layer)
+            if net.whole_steps and i > 0 and not (layer.transposed or layer.skips):
+                layer.weights = allocate_rows(arena, width, layer.input.columns)
+                layer.transposed = True
             if net.backpropagates and i > 0 and not layer.transposed:
                 self.allocate_for_backward(layer, rows if not net.single else 1, arena)
             if layer.skips:
@@ -220,6 +238,7 @@ cdef class Architecture:
         cdef Py_ssize_t strips = (outputs - 1) // self.kernels.strip_columns + 1
         cdef Py_ssize_t short_bytes = TRANSPOSE_BYTES_PER_ROW * rows + LINE_BYTES
         if rows == 1:
-            layer.strips = allocate_rows(arena, strips, inputs)
+            layer.strips = allocate_rows(arena, strips, inputs + LINE_BYTES // arena.item_bytes)
+            layer.strips.columns = inputs  # the extra line lets a vector be read from any column
         elif rows >= TRANSPOSE_ROWS_FROM or outputs * arena.item_bytes <= short_bytes:
             layer.transposed_copy = allocate_panels(arena, outputs, inputs)

@@ -18,6 +18,12 @@ cdef const Kernels *kernels_for(dtype) except NULL:
     return find_kernels(supported_isas().index(ISA), np.dtype(dtype).itemsize)
 
 
+cdef void *small_loop(str name, cnp.dtype dtype) except NULL:
+    """Return a function of _small.pyx, from its build for this kernel set and dtype."""
+    module = import_module(f"fastfc.engine._small_{ISA}_float{8 * dtype.itemsize}")
+    return PyCapsule_GetPointer(getattr(module, name), NULL)
+
+
 cdef int position(str name, const char *const *names) except -1:
     """Return the number by which the kernels know an activation, a loss or an optimizer."""
     cdef bytes wanted = name.upper().encode()

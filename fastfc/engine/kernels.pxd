@@ -23,8 +23,8 @@ cdef extern from "kernels.h" nogil:
         Py_ssize_t count
 
     ctypedef struct Dropout:
-        double share
-        uint32_t seed, first_row, first_column
+        double gain
+        uint32_t threshold, seed, first_row
 
     ctypedef struct Optimizer:
         int kind
@@ -51,12 +51,14 @@ cdef extern from "kernels.h" nogil:
         const char *const *losses
         const char *const *optimizers
         void pack(View *, Span, const char *, const int64_t *) nogil
+        void pack_inputs(View *, Span, const char *, const int64_t *, Dropout *, double *) nogil
+        double pack_sparse(SparseRow *, char *, Dropout *, Py_ssize_t, Py_ssize_t) nogil
         boolean unpack(View *, Span, char *) nogil
         boolean starts_finite(View *, Span) nogil
-        void dropout(View *, Span, int32_t *, Dropout) nogil
+        void dropout(View *, Span, Dropout *) nogil
         void compress(SparseRow *, View *, Py_ssize_t) nogil
         double squared_norm(View *, Py_ssize_t) nogil
-        void rescale(View *, Span, double) nogil
+        void rescale(View *, Py_ssize_t, double) nogil
         void add_row(View *, View *, Py_ssize_t, double) nogil
         void activate(int, View *, View *, Span, View *, double) nogil
         void multiply_by_slope(View *, View *, Span, double) nogil

@@ -5,54 +5,30 @@ cdef inline void pack(Net *net, Span rows, Py_ssize_t at, const int64_t *order) 
     """Bring in the caller's rows from `at` on, or from order[at] on."""
     cdef Layer *first = net.layers
     cdef Py_ssize_t item = net.kernels.item_bytes, skip = 0 if order else at, i
+    cdef char *own = net.source.dense + skip * net.source.width * item
     if order:
         order += at
     if net.targets:
         net.kernels.pack(&net.target, rows, net.targets + skip * net.target.columns * item, order)
+    if net.backpropagates or first.transposed:
+        net.kernels.pack_inputs(&first.input, rows, own, order, &net.dropout, net.input_norms)
+    else:  # a plain product needs no padding, so no copy
+        first.input.data, first.input.row_step = own, net.source.width * item
     if net.look_ups:
         for i in range(rows.count):
             pack_look_ups(net, rows.first + i, order[i] if order else at + i)
-    if net.source.width == 0:
-        return
-    cdef char *own = net.source.dense + skip * net.source.width * item
-    if net.backpropagates or first.transposed:
-        net.kernels.pack(&first.input, rows, own, order)
-    else:  # a plain product needs no padding, so no copy
-        first.input.data, first.input.row_step = own, net.source.width * item
-    if net.dropout:
-        net.kernels.dropout(&first.input, rows, NULL, input_dropout(net, 0))
 
 
-cdef inline Dropout input_dropout(Net *net, Py_ssize_t first_column) noexcept nogil:
-    return Dropout(net.dropout, net.mask_seed, net.first_row, <uint32_t>first_column)
-
-
-cdef void pack_look_ups(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
-    cdef Py_ssize_t start = net.source.starts[source_row]
-    cdef char *own = net.source.values + start * net.kernels.item_bytes
-    cdef View values = net.look_up_values
-    cdef int32_t *index = net.source.index + start
-    values.columns = net.source.starts[source_row + 1] - start
+cdef inline void pack_look_ups(Net *net, Py_ssize_t row, Py_ssize_t source_row) noexcept nogil:
+    cdef char *values = row_of(&net.look_up_values, row)
+    cdef SparseRow *look_ups = net.look_ups + row
+    cdef double norm
+    look_ups[0] = look_ups_of(&net.source, source_row, net.kernels.item_bytes)
     if not net.copies_look_ups:
-        net.look_ups[row] = SparseRow(index, own, values.columns)
         return
-    net.look_ups[row] = SparseRow(index, row_of(&values, row), values.columns)
-    net.kernels.pack(&values, Span(row, 1), own, NULL)
-    if net.dropout:
-        net.kernels.dropout(&values, Span(row, 1), index, input_dropout(net, net.source.width))
-
-
-cdef inline void prefetch_row(Net *net, Py_ssize_t row) noexcept nogil:
-    """Have one of the caller's rows and its targets come from memory while we work."""
-    cdef Source *source = &net.source
-    cdef Py_ssize_t item = net.kernels.item_bytes, count, start
-    if source.starts:
-        start, count = source.starts[row], source.starts[row + 1] - source.starts[row]
-        prefetch(<char *>(source.index + start), count * sizeof(int32_t))
-        prefetch(source.values + start * item, count * item)
-    if source.width:
-        prefetch(source.dense + row * source.width * item, source.width * item)
-    prefetch(net.targets + row * net.target.columns * item, net.target.columns * item)
+    norm = net.kernels.pack_sparse(look_ups, values, &net.dropout, row, net.source.width)
+    if net.input_norms:
+        net.input_norms[row] += norm
 
 
 cdef inline void forward(Net *net, Layer *layer, Span rows) noexcept nogil:
@@ -102,13 +78,12 @@ cdef inline void add_table_gradient(Net *net, View *table, Span rows) noexcept n
 
 
 cdef inline void activate(Net *net, Layer *layer, Span rows) noexcept nogil:
-    cdef const Kernels *k = net.kernels
-    cdef uint32_t seed = net.mask_seed + <uint32_t>(layer - net.layers) + 1
-    cdef Dropout dropout = Dropout(net.hidden_dropout, seed, net.first_row, 0)
-    k.activate(net.activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
-    if net.hidden_dropout:
-        k.dropout(&layer.output, rows, NULL, dropout)
-        k.dropout(&layer.slope, rows, NULL, dropout)
+    net.kernels.activate(net.activation, &layer.output, &layer.slope, rows, &layer.bias, net.scale)
+    cdef Dropout dropout = net.hidden_dropout
+    if dropout.threshold:
+        dropout.seed += <uint32_t>(layer - net.layers) + 1
+        net.kernels.dropout(&layer.output, rows, &dropout)
+        net.kernels.dropout(&layer.slope, rows, &dropout)
 
 
 cdef inline void multiply_input(Net *net, Layer *layer, Span rows) noexcept nogil:
@@ -178,24 +153,31 @@ cdef inline SparseRow *active_inputs(Layer *layer) noexcept nogil:
     return &layer.active if layer.skips else NULL
 
 
-cdef inline double gradient_squared_norm(Net *net, Layer *layer, Py_ssize_t row) noexcept nogil:
-    """The squared norm of one row's gradient for the weights and the bias."""
-    cdef View values = net.look_up_values
-    cdef double inputs = net.kernels.squared_norm(&layer.input, row)
-    if looks_up(net, layer):
-        values.columns = net.look_ups[row].count
-        inputs += net.kernels.squared_norm(&values, row)
-    return net.kernels.squared_norm(&layer.delta, row) * (inputs + 1)  # a bias's input is 1
+cdef inline double gradient_squared_norm(Net *net, Py_ssize_t row) noexcept nogil:
+    """The squared norm of one row's gradient for all weights and biases."""
+    cdef Layer *layer = net.layers
+    cdef double total = 0, inputs = net.input_norms[row]
+    while layer <= net.last:
+        if layer > net.layers:
+            inputs = net.kernels.squared_norm(&layer.input, row)
+        total += net.kernels.squared_norm(&layer.delta, row) * (inputs + 1)  # a bias's input is 1
+        layer += 1
+    return total
+
+
+cdef inline View flat_weights(Net *net, Layer *layer) noexcept nogil:
+    """A layer's weights as one long row. Their padding is zero, and the bias follows them."""
+    cdef View flat = layer.stored
+    flat.columns = (layer.bias.data - flat.data) // net.kernels.item_bytes
+    return flat
 
 
 cdef double weights_squared_norm(Net *net) noexcept nogil:
-    """The sum of all squared weights. Their padding is zero, so each layer is one long row."""
     cdef Layer *layer = net.layers
     cdef View flat
     cdef double total = 0
     while layer <= net.last:
-        flat = layer.stored
-        flat.columns = (layer.bias.data - flat.data) // net.kernels.item_bytes
+        flat = flat_weights(net, layer)
         total += net.kernels.squared_norm(&flat, 0)
         layer += 1
     return total
@@ -221,9 +203,11 @@ cdef inline void flush(Net *net, Layer *layer) noexcept nogil:
 
 cdef inline void materialize(Net *net, Layer *layer) noexcept nogil:
     """Put the true weights in memory: apply what is pending, and the scale."""
+    cdef View flat
     flush(net, layer)
     if net.scale != 1:
-        net.kernels.rescale(&layer.stored, Span(0, layer.stored.rows), net.scale)
+        flat = flat_weights(net, layer)
+        net.kernels.rescale(&flat, 0, net.scale)
 
 
 cdef inline void step_weights(Net *net, Layer *layer, Span rows) noexcept nogil:

@@ -168,7 +168,7 @@ class NativeSession(Session):
         self.taken = state.steps  # before the steps that are loaded
         if options.batch_size == 1 and options.optimizer == "sgd":
             shape = network.sizes, network.activation, network.dtype.itemsize
-            chosen = plan.per_sample_plan(*shape, dense_width(X))
+            chosen = plan.per_sample_plan(*shape, dense_width(X), options.hidden_dropout > 0)
         else:
             chosen = plan.Plan(min(options.batch_size, len(Y), plan.BATCH_ROWS))
         self.trainer = _loop.Trainer(

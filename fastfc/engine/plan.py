@@ -3,11 +3,10 @@
 Nothing here may depend on the number of threads, or results would.
 """
 
+import math
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
-
-from ._loop import Method
 
 LINE_BYTES = 64
 BATCH_ROWS = 256  # larger batches are summed in pieces
@@ -27,6 +26,10 @@ SHORT_BLOCK, LONG_BLOCK = 12, 24  # rows
 LONG_BLOCK_BYTES = 400_000  # weights that crowd the L2 cache are visited less often
 FEW_UNITS = 150  # a long block of so narrow a network still fits the L1 cache
 
+SMALL_BYTES = 700_000  # of weights, which stay in the L2 cache and gain nothing from threads
+LATE_BYTES = 30_000  # a first layer that stays in the L1 cache needs no blocks
+LATE_ROWS = 4  # the samples before and after the one in hand, and one to spare
+
 
 class Storage(NamedTuple):
     """How a layer's weights lie in memory."""
@@ -39,7 +42,8 @@ class Plan(NamedTuple):
     """How many rows the loop holds at once and, for per-sample SGD, each layer's method."""
 
     rows: int
-    methods: tuple[Method, ...] = ()
+    methods: tuple[str, ...] = ()  # see `Method` in types.pxi
+    small: bool = False  # whether the loops of _small.pyx take the steps
 
 
 def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Storage]:
@@ -57,16 +61,24 @@ def storage(sizes: tuple[int, ...], activation: str, itemsize: int) -> list[Stor
 
 
 @lru_cache(maxsize=64)
-def per_sample_plan(sizes: tuple[int, ...], activation: str, itemsize: int, dense: int) -> Plan:
+def per_sample_plan(
+    sizes: tuple[int, ...], activation: str, itemsize: int, dense: int, hidden_dropout: bool
+) -> Plan:
     """Return the plan for per-sample SGD, on rows whose first `dense` inputs are not looked up."""
     layers = storage(sizes, activation, itemsize)
-    methods = [Method.DIRECT if any(layer) else Method.FUSED for layer in layers]
+    methods = ["direct" if any(layer) else "fused" for layer in layers]
     fan_in, fan_out = dense, sizes[1]
     weight_bytes = fan_in * fan_out * itemsize
+    inner_bytes = itemsize * sum(math.prod(shape) for shape in pairwise(sizes[1:]))
+    if weight_bytes + inner_bytes <= SMALL_BYTES and not hidden_dropout:
+        narrow = fan_in < BLOCKED_INPUTS or fan_out < BLOCKED_OUTPUTS
+        if narrow or weight_bytes <= LATE_BYTES:
+            return Plan(LATE_ROWS, ("late",), small=True)
+        return Plan(SHORT_BLOCK, ("blocked",), small=True)
     large = weight_bytes >= (BLOCKED_BYTES_IF_TRANSPOSED if layers[0].transposed else BLOCKED_BYTES)
     if dense == 0:
-        methods[0] = Method.DIRECT
+        methods[0] = "direct"
     elif large and fan_in >= BLOCKED_INPUTS and fan_out >= BLOCKED_OUTPUTS:
         rows = LONG_BLOCK if weight_bytes > LONG_BLOCK_BYTES else SHORT_BLOCK
-        return Plan(rows, (Method.BLOCKED, *methods[1:]))
+        return Plan(rows, ("blocked", *methods[1:]))
     return Plan(LONG_BLOCK if dense + sum(sizes[1:]) < FEW_UNITS else SHORT_BLOCK, tuple(methods))

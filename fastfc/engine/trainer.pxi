@@ -3,7 +3,10 @@
 cdef enum:  # the rows of a step table: see schedule.py
     RATE, SCALE, PENALTY, KEEP, EPSILON, TABLE_ROWS
 
+cdef dict METHODS = {"direct": DIRECT, "fused": FUSED, "blocked": BLOCKED, "late": LATE}
 
+
+@cython.final
 cdef class Trainer:
     """Trains copies of the parameters and moments on the rows X and the targets Y."""
 
@@ -31,12 +34,19 @@ cdef class Trainer:
             loop.weights = <double *>self.own(weights)
         loop.batch_size, loop.clip = options.batch_size, options.clip or 0
         loop.per_sample = bool(plan.methods)
-        loop.net.dropout, loop.net.hidden_dropout = options.dropout, options.hidden_dropout
-        loop.net.mask_seed, loop.net.targets = mask_seed, targets.dense
-        loop.net.backpropagates = True
-        loop.net.copies_look_ups = loop.net.dropout or loop.clip
+        loop.net.dropout = dropout_of(options.dropout, mask_seed)
+        loop.net.hidden_dropout = dropout_of(options.hidden_dropout, mask_seed)
+        loop.net.targets, loop.net.backpropagates = targets.dense, True
+        loop.net.copies_look_ups = loop.net.dropout.threshold or loop.clip
         loop.net.capacity, loop.net.single = plan.rows, loop.per_sample or plan.rows == 1
-        self.allocate(&source, plan.methods)
+        if plan.small:
+            loop.whole_steps = <Steps>small_loop("whole_steps", shape.dtype)
+            loop.net.whole_steps = True
+        self.allocate(&source)
+        for i, method in enumerate(plan.methods):
+            loop.net.layers[<int>i].method = METHODS[method]
+        if loop.whole_steps:
+            link_samples(loop)
         if not loop.per_sample:
             self.set_optimizer(options)
 
@@ -44,16 +54,22 @@ cdef class Trainer:
         self.alive.append(array)
         return address(array)
 
-    cdef allocate(self, Source *source, methods):
-        cdef Net *net = &self.loop.net
+    cdef allocate(self, Source *source):
         cdef Arena arena = Arena(0, self.shape.kernels.item_bytes)
-        self.shape.bind(net, self.parameters, source, &arena)
-        allocate_rows(&arena, net.capacity * bool(methods), net.capacity)
+        self.bind(source, &arena)
         arena.next = <size_t>self.own(aligned(arena.next, self.shape.dtype))
-        self.shape.bind(net, self.parameters, source, &arena)
-        net.gram = allocate_rows(&arena, net.capacity * bool(methods), net.capacity)
-        for i, method in enumerate(methods):
-            net.layers[<int>i].method = method
+        self.bind(source, &arena)
+
+    cdef bind(self, Source *source, Arena *arena):
+        cdef Net *net = &self.loop.net
+        self.shape.bind(net, self.parameters, source, arena)
+        self.loop.norms = <double *>allocate(arena, net.capacity * sizeof(double))
+        net.input_norms = self.loop.norms if self.loop.clip else NULL
+        if self.loop.per_sample:
+            net.gram = allocate_rows(arena, net.capacity, net.capacity)
+        if net.whole_steps:
+            self.loop.samples = <Sample *>allocate(arena, net.capacity * sizeof(Sample))
+            net.zeros = allocate_rows(arena, 1, self.shape.layers.bias.columns).data
 
     cdef set_optimizer(self, options):
         cdef Loop *loop = &self.loop
@@ -75,20 +91,17 @@ cdef class Trainer:
     def load(self, const int64_t[:, ::1] order not None):
         """Start on new epochs: a matrix of row numbers, with a row for each epoch."""
         cdef Loop *loop = &self.loop
-        cdef Py_ssize_t i, j
-        self.check_free()
-        for i in range(order.shape[0]):
-            for j in range(order.shape[1]):
-                if not 0 <= order[i, j] < loop.net.source.rows:
-                    raise ValueError(f"order names row {order[i, j]}, which X does not have")
+        cdef cnp.ndarray own = copy_of_order(order, loop.net.source.rows)
+        self.claim()
         cdef uint64_t mode = flush_subnormals()
         materialize_all(&loop.net)
         restore_float_mode(mode)
-        self.order = np.array(order)  # the caller may go on to change its own
         loop.rows_before += loop.position
-        loop.order, loop.epoch_rows = <int64_t *>address(self.order), order.shape[1]
+        loop.order, loop.epoch_rows = <int64_t *>address(own), order.shape[1]
         loop.position = loop.left_in_epoch = 0
         loop.packed = Span(0, 0)
+        self.order = own
+        self.release()
 
     def advance(
         self,
@@ -98,28 +111,31 @@ cdef class Trainer:
     ):
         """Take a step for each column of a schedule's table, and return the rows' total loss."""
         cdef Loop *loop = &self.loop
-        self.check_free()
+        self.claim()
+        try:
+            self.set_steps(table, squared_norms)
+            row_bytes = self.shape.bytes_per_row(&loop.net.source)
+            loop.split_rows_from = rows_worth_splitting(&loop.net, row_bytes, threads)
+            while loop.step < loop.steps and isfinite(loop.loss):
+                self.train_a_time_slice(threads)
+                PyErr_CheckSignals()
+            return loop.loss
+        finally:
+            self.release()
+
+    cdef set_steps(self, const double[:, ::1] table, double[::1] squared_norms):
+        cdef Loop *loop = &self.loop
         if table.shape[0] != TABLE_ROWS or table.shape[1] > self.steps_left():
             raise ValueError("the table must have five rows, and no more steps than are loaded")
         if squared_norms is not None:
-            if loop.per_sample or len(squared_norms) != table.shape[1]:
+            if loop.per_sample or squared_norms.shape[0] != table.shape[1]:
                 raise ValueError("squared_norms needs batches, and a place for each step")
         loop.squared_norms = NULL if squared_norms is None else &squared_norms[0]
         loop.rate, loop.scale = <double *>&table[RATE, 0], <double *>&table[SCALE, 0]
         loop.penalty, loop.keep = <double *>&table[PENALTY, 0], <double *>&table[KEEP, 0]
         loop.epsilon = <double *>&table[EPSILON, 0]
-        row_bytes = self.shape.bytes_per_row(&loop.net.source)
-        loop.split_rows_from = rows_worth_splitting(&loop.net, row_bytes, threads)
         self.steps_before += loop.step
         loop.step, loop.steps, loop.loss = 0, table.shape[1], 0
-        try:
-            self.busy = True
-            while loop.step < loop.steps and isfinite(loop.loss):
-                self.train_a_time_slice(threads)
-                PyErr_CheckSignals()
-        finally:
-            self.busy = False
-        return loop.loss
 
     cdef train_a_time_slice(self, ThreadPool threads):
         cdef Loop *loop = &self.loop
@@ -135,7 +151,10 @@ cdef class Trainer:
         with nogil:
             loop.pool = loop.net.pool = threads.pool if time_slice.pool else NULL
             mode = flush_subnormals()
-            train(loop, time_slice.rows)
+            if loop.whole_steps:
+                train_by_whole_steps(loop, time_slice.rows)
+            else:
+                train(loop, time_slice.rows)
             restore_float_mode(mode)
             loop.pool = loop.net.pool = NULL
         record(&self.timings, time_slice, (perf_counter() - began) / (loop.position - first))
@@ -149,31 +168,61 @@ cdef class Trainer:
         cdef Py_ssize_t size = loop.batch_size
         return epochs * (round_up(loop.epoch_rows, size) // size) + round_up(rest, size) // size
 
-    cdef check_free(self):
-        if self.busy:
+    cdef claim(self):
+        with cython.critical_section(self):
+            taken, self.busy = self.busy, True
+        if taken:
             raise RuntimeError("this session has ended, or another thread is using it")
+
+    cdef release(self):
+        with cython.critical_section(self):
+            self.busy = False
 
     def state(self, bint copy):
         """Return the true parameters, the moments, and the steps and rows so far.
 
         With `copy`, training can go on as if nothing had been asked.
         """
-        cdef Net *net = &self.loop.net
-        self.check_free()
-        arrays = [self.parameters, *self.moments]
-        parameters, *moments = aligned_copies(arrays) if copy else arrays
-        cdef Layer layer
+        self.claim()
+        try:
+            arrays = [self.parameters, *self.moments]
+            parameters, *moments = aligned_copies(arrays) if copy else arrays
+            self.materialize_in(address(parameters))
+            steps = self.steps_before + self.loop.step
+            return parameters, tuple(moments), steps, self.loop.rows_before + self.loop.position
+        finally:
+            if copy:
+                self.release()
+
+    cdef void materialize_in(self, char *parameters) noexcept:
+        cdef char *own = address(self.parameters)
         cdef uint64_t mode = flush_subnormals()
+        cdef Layer layer
         cdef int i
         for i in range(self.shape.count):
-            layer = net.layers[i]
-            layer.weights = rebased(layer.weights, address(self.parameters), address(parameters))
-            layer.stored.data = layer.weights.data
-            materialize(net, &layer)
+            layer = self.loop.net.layers[i]
+            layer.stored = rebased(layer.stored, own, parameters)
+            layer.bias = rebased(layer.bias, own, parameters)
+            layer.weights.data = layer.stored.data
+            materialize(&self.loop.net, &layer)
         restore_float_mode(mode)
-        self.busy = not copy
-        steps = self.steps_before + self.loop.step
-        return parameters, tuple(moments), steps, self.loop.rows_before + self.loop.position
+
+
+cdef cnp.ndarray copy_of_order(const int64_t[:, ::1] order, Py_ssize_t rows):
+    """Return a checked copy, since the caller may go on to change its own."""
+    cdef cnp.npy_intp count = order.shape[0] * order.shape[1], i
+    cdef cnp.ndarray copy = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INT64, False)
+    cdef int64_t *own = <int64_t *>address(copy)
+    if count:
+        memcpy(own, &order[0, 0], count * sizeof(int64_t))
+    for i in range(count):
+        if not 0 <= own[i] < rows:
+            raise ValueError(f"order names row {own[i]}, which X does not have")
+    return copy
+
+
+cdef Dropout dropout_of(double share, uint32_t seed) noexcept:
+    return Dropout(1 / (1 - share), <uint32_t>(share * 2.0**32), seed, 0)
 
 
 cdef list aligned_copies(list arrays):

@@ -1,10 +1,11 @@
 # The state of a pass through a network.
 
 # How a layer takes per-sample SGD steps. All give the same weights, up to rounding.
-cpdef enum Method:
+cdef enum Method:
     DIRECT   # the update is applied at once
     FUSED    # it is applied in the same pass over the weights as the next sample's product
     BLOCKED  # it waits for the end of the block, whose products are corrected (first layer only)
+    LATE     # it waits for the product after next, and the next is corrected (the same)
 
 cdef struct Layer:
     View stored                 # all the weights
@@ -48,9 +49,29 @@ cdef struct Net:
     char *targets               # the caller's, or NULL
     View target
     View gram                   # of a BLOCKED layer: input[t] . input[s]
-    double dropout, hidden_dropout
-    uint32_t mask_seed, first_row
+    double *input_norms         # the squared norm of each row's inputs, or NULL
+    bint whole_steps            # scratch is laid out for whole_step.pxi
+    char *zeros                 # a row of the first layer's deltas, for those
+    Dropout dropout, hidden_dropout
     Optimizer optimizer
+
+cdef struct Sample:
+    # A row of scratch, as whole_step.pxi wants it: the places of all that the first layer has.
+    Py_ssize_t row
+    char *input
+    char *target
+    char *sums
+    char *delta
+    char *gram
+    double *norm
+    SparseRow *look_ups
+    char *look_up_values
+    Span pending                # the layer's, after this sample
+    Sample *previous            # they form a ring
+    Sample *next
+
+cdef struct Loop
+ctypedef void (*Steps)(Loop *loop, Py_ssize_t steps) noexcept nogil
 
 cdef struct Loop:
     Net net
@@ -60,6 +81,13 @@ cdef struct Loop:
     Py_ssize_t batch_size
     double clip
     double next_scale           # of the weights, after the sample in hand
+    double weight               # of the sample in hand
+    Steps whole_steps           # for a small network, or NULL
+    Sample *samples             # for those: one for each row of scratch
+    double *norms
+    Sample *sample              # the next
+    char *previous_delta        # the first layer's, which its bias has yet to take
+    double bias_factor          # on the deltas that the biases have yet to take
     double *weights             # of the caller's rows, or NULL
     char *sums                  # of an unfinished batch's gradients, laid out as the parameters
     Optimizer adder             # adds gradients to the sums: SGD on them, at a rate of -1

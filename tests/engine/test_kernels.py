@@ -17,7 +17,6 @@ from cases import (
 
 import fastfc
 from fastfc.engine import plan
-from fastfc.engine._loop import Method
 from fastfc.engine.options import ACTIVATIONS
 from fastfc.losses import LOG, find
 
@@ -52,18 +51,24 @@ def test_float32_stays_near_the_float64_reference(seed, per_sample):
     assert_close(native, fastfc.reference.Network(**shape).fit(X, Y, **options), 1e-4)
 
 
-@pytest.mark.parametrize("method", [Method.DIRECT, Method.FUSED, Method.BLOCKED])
-@pytest.mark.parametrize("seed", range(200, 215))
-def test_each_method_is_exact_on_any_shape(seed, method, monkeypatch):
-    def forced(sizes, activation, itemsize, dense):
+@pytest.mark.parametrize(
+    ("method", "small"),
+    [("direct", False), ("fused", False), ("blocked", False), ("blocked", True), ("late", True)],
+)
+@pytest.mark.parametrize("seed", range(200, 220))
+def test_each_method_is_exact_on_any_shape(seed, method, small, monkeypatch):
+    def forced(sizes, activation, itemsize, dense, hidden_dropout):
         layers = plan.storage(sizes, activation, itemsize)
-        methods = [Method.DIRECT if any(layer) else min(method, Method.FUSED) for layer in layers]
-        direct = not dense or (layers[0].transposed and method == Method.FUSED)
-        methods[0] = Method.DIRECT if direct else method
-        return plan.Plan(12, tuple(methods))
+        methods = ["direct" if any(layer) or method == "direct" else "fused" for layer in layers]
+        if small:
+            return plan.Plan(12, (method if dense else "late",), True)
+        direct = not dense or (layers[0].transposed and method == "fused")
+        return plan.Plan(12, ("direct" if direct else method, *methods[1:]))
 
     monkeypatch.setattr(plan, "per_sample_plan", forced)
     shape, X, Y, options = random_case(seed, per_sample=True)
+    if small:
+        options["hidden_dropout"] = 0
     assert_close(*(net.fit(X, Y, **options) for net in twins(**shape)))
 
 
@@ -77,12 +82,13 @@ def test_wide_layers_agree_with_the_reference(activation, batch_size):
 
 
 def test_the_engine_picks_methods_by_shape():
-    def methods(*sizes):
-        return list(plan.per_sample_plan(sizes, "sigmoid", 8, sizes[0]).methods)
+    def chosen(*sizes, dense=None):
+        return plan.per_sample_plan(sizes, "sigmoid", 8, dense or sizes[0], False)[1:]
 
-    assert methods(2, 200, 2) == [Method.FUSED, Method.DIRECT]
-    assert methods(784, 10) == [Method.BLOCKED]
-    assert methods(784, 512, 256, 10) == [Method.BLOCKED, Method.FUSED, Method.DIRECT]
+    assert chosen(2, 200, 2) == (("late",), True)
+    assert chosen(784, 10) == (("blocked",), True)
+    assert chosen(784, 512, 256, 10) == (("blocked", "fused", "direct"), False)
+    assert chosen(10**6, 32, 1, dense=20) == chosen(20, 32, 1)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])

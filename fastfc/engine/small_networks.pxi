@@ -1,0 +1,70 @@
+# Drives the loops of _small.pyx, and leaves the state as the general loop would between calls.
+
+
+cdef void train_by_whole_steps(Loop *loop, Py_ssize_t budget) noexcept nogil:
+    """`train` for a small network, whose steps whole_step.pxi takes, a block at a time."""
+    cdef Net *net = &loop.net
+    cdef Py_ssize_t end = min(loop.steps, loop.step + budget), block_end
+    cdef bint paused = True
+    while loop.step < end:
+        next_rows(loop)
+        if paused:
+            transpose_inner_layers(net, True)
+        if loop.position == loop.packed.first:
+            loop.sample = loop.samples
+        block_end = loop.packed.first + loop.packed.count
+        loop.whole_steps(loop, min(end - loop.step, block_end - loop.position))
+        if loop.position == block_end:
+            flush(net, net.layers)
+        paused = loop.step == end or loop.left_in_epoch == 0 or fabs(net.scale) < SMALLEST_SCALE
+        if paused:
+            finish_whole_step(loop)
+            transpose_inner_layers(net, False)
+        if loop.left_in_epoch == 0:
+            materialize_all(net)
+
+
+cdef void finish_whole_step(Loop *loop) noexcept nogil:
+    """Apply what the next forward pass would. The arithmetic is the same, so no bit changes."""
+    cdef Net *net = &loop.net
+    cdef Layer *layer = net.layers
+    while layer <= net.last:
+        net.kernels.add_row(&layer.bias, &layer.delta, loop.sample.previous.row, loop.bias_factor)
+        if layer > net.layers and not layer.skips:
+            add_gradient(net, layer, Span(0, 1))
+            memset(layer.delta.data, 0, layer.delta.columns * net.kernels.item_bytes)
+        layer += 1
+    loop.bias_factor = 0
+
+
+cdef void transpose_inner_layers(Net *net, bint to_copy) noexcept nogil:
+    """Whole steps work on a transposed copy of inner weights that are not stored so."""
+    cdef Layer *layer = net.last
+    while layer > net.layers:
+        if layer.weights.data != layer.stored.data:
+            if to_copy:
+                net.kernels.transpose(&layer.weights, &layer.stored)
+            else:
+                net.kernels.transpose(&layer.stored, &layer.weights)
+        layer -= 1
+
+
+cdef void link_samples(Loop *loop) noexcept nogil:
+    """Describe each row of scratch."""
+    cdef Net *net = &loop.net
+    cdef Layer *first = net.layers
+    cdef Py_ssize_t row, rows = net.capacity
+    cdef Sample *sample
+    for row in range(rows):
+        sample = loop.samples + row
+        sample.row, sample.input = row, row_of(&first.input, row)
+        sample.target, sample.sums = row_of(&net.target, row), row_of(&first.output, row)
+        sample.delta, sample.gram = row_of(&first.delta, row), row_of(&net.gram, row)
+        sample.norm = loop.norms + row
+        if net.look_ups:
+            sample.look_ups = net.look_ups + row
+            sample.look_up_values = row_of(&net.look_up_values, row)
+        sample.pending = Span(row, 1) if first.method == LATE else Span(0, row + 1)
+        sample.previous = loop.samples + (row + rows - 1) % rows
+        sample.next = loop.samples + (row + 1) % rows
+    loop.previous_delta = first.delta.data
