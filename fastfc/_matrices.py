@@ -54,6 +54,11 @@ class MixedRows:
         return np.hstack([self.dense, sparse])
 
 
+def dense_part(X: Matrix) -> Array:
+    """Return an array as it is, or the dense block of mixed rows."""
+    return X.dense if isinstance(X, MixedRows) else X
+
+
 def is_sparse(X: Any) -> bool:
     """Tell whether `X` is a SciPy sparse matrix, without importing SciPy."""
     return hasattr(X, "tocsr")

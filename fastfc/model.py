@@ -92,12 +92,14 @@ class Model:
         learning_rate: float | None = None,
         threads: Threads = "auto",
     ) -> Self:
-        """Make one pass over new rows at a constant rate, with the encoding left as it is.
+        """Make one pass over new rows at a constant rate, with the classes left as they are.
 
+        New levels, and numbers that were constant, get inputs of their own.
         The default rate is a tenth of the one that training began with. Sample weights are in
         the units of training's: a row of twice their mean is visited twice.
         """
-        partial_fit(self.predictor, self.state, (X, y, sample_weight), learning_rate, threads)
+        rows = X, y, sample_weight
+        self.predictor = partial_fit(self.predictor, self.state, rows, learning_rate, threads)
         return self
 
     @property

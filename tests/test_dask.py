@@ -170,8 +170,8 @@ def test_a_time_limit_ends_a_long_run(client):
 
 
 def test_warnings_reach_the_client_once(client):
-    frame = dd.from_pandas(pd.DataFrame({"x": X[:, 0].astype(str), "y": Y}), npartitions=3)
-    with pytest.warns(UserWarning, match="X column 'x' holds numbers stored as text") as caught:
+    frame = dd.from_pandas(pd.DataFrame({"x": X[:, 0], "y": np.where(Y, "a", "")}), npartitions=3)
+    with pytest.warns(UserWarning, match="y is empty text in 1,000 rows") as caught:
         fastfc.dask.train(frame[["x"]], frame["y"], hidden=(), epochs=1)
     assert len(caught) == 1
 

@@ -9,9 +9,12 @@ from fastfc.data.chunks import merge
 from fastfc.data.examples import Examples
 from fastfc.data.summary import summarize
 from fastfc.encoding import ENCODING, fit_encoding
+from fastfc.encoding.transforms.lookups import Codes
 from fastfc.tables.reader import fit_reader
 from fastfc.tables.survey import survey
 from fastfc.tables.table import read_table
+
+WORDS = ["the", "rent", "is", "too", "high", "for", "a", "flat", "with", "no", "lift", "or", "view"]
 
 
 def columns(rows, seed=0):
@@ -20,32 +23,42 @@ def columns(rows, seed=0):
         "skewed": random.lognormal(size=rows),
         "colour": random.choice(np.array(["red", "green", None]), rows),
         "gappy": np.where(random.random(rows) < 0.2, np.nan, random.normal(size=rows)),
+        "sensor": np.where(random.random(rows) < 0.03, -9999, random.normal(size=rows)),
+        "code": random.integers(30, size=rows) * 7,
+        "note": [" ".join(words) for words in random.choice(WORDS, (rows, 8))],
         "when": np.datetime64("2020-01-01", "s") + random.integers(0, 10**8, rows).astype("m8[s]"),
     }
 
 
 def summary_of(reader, parts):
     prepared = map(reader.read, parts)
-    blocks = (MemoryBlocks(Examples(X, np.zeros(len(X)))) for X in prepared)
+    blocks = (MemoryBlocks(Examples(X, np.zeros(X.shape[0]))) for X in prepared)
     return merge(summarize(own, reader, number) for number, own in enumerate(blocks))
 
 
 def fitted(*parts, linear=False):
     reader = fit_reader(merge(survey(read_table(part)) for part in parts), linear)
     summary = summary_of(reader, parts)
-    return reader, fit_encoding(reader, summary.statistics, summary.sample.X, linear)
+    return reader, fit_encoding(
+        reader, summary.statistics, summary.sample.X, linear, 0 if linear else 12
+    )
 
 
 @pytest.mark.parametrize("linear", [False, True])
 @pytest.mark.parametrize(("dtype", "bound"), [("float64", 1e-12), ("float32", 1e-5)])
 def test_the_fused_encoder_agrees_with_the_transforms(linear, dtype, bound):
     reader, encoding = fitted(columns(2000), linear=linear)
+    code = reader.number_names().index("code")
+    encoding = encoding.with_codes(Codes(code, np.arange(3.0, 20) * 7))
+    encoding = encoding.scaled(np.linspace(0.5, 2, len(encoding.gain_sources(reader))))
+    assert encoding.lookups.words and len(encoding.sentinels.column) == (not linear)
     new = columns(100, seed=1)
+    new["skewed"][:2] = 30, 1e300
     new["colour"][:5] = "blue"
     fused, plain = (encoding.encode(reader.read(new), dtype, native) for native in (True, False))
     assert fused.dtype == plain.dtype == dtype
     assert bool(len(encoding.bins.column)) == (not linear)
-    np.testing.assert_allclose(fused, plain, atol=bound)
+    np.testing.assert_allclose(fused.toarray(), plain.toarray(), rtol=bound, atol=bound)
 
 
 def test_the_reference_does_without_the_fused_encoder(monkeypatch):
@@ -59,8 +72,8 @@ def test_the_reference_does_without_the_fused_encoder(monkeypatch):
 def test_training_rows_are_centred_and_have_the_stated_norm():
     reader, encoding = fitted(columns(2000))
     encoded = encoding.encode(reader.read(columns(2000)), float)
-    np.testing.assert_allclose(encoded.mean(axis=0), 0, atol=1e-12)
-    assert (encoded**2).sum(axis=1).mean() == pytest.approx(encoding.squared_norm)
+    np.testing.assert_allclose(encoded.dense.mean(axis=0), 0, atol=1e-12)
+    assert (encoded.toarray() ** 2).sum(axis=1).mean() == pytest.approx(encoding.squared_norm)
 
 
 def test_the_strongest_components_are_whitened(random):

@@ -13,6 +13,10 @@ import pytest
 import fastfc
 
 PACKAGE = Path(fastfc.__file__).parent
+EXTENSIONS = tuple(
+    ".".join(stub.relative_to(PACKAGE).with_suffix("").parts)
+    for stub in sorted(PACKAGE.rglob("*.pyi"))
+)
 
 
 def test_importing_loads_nothing_but_numpy_and_the_standard_library():
@@ -35,18 +39,18 @@ def assert_described(stub, real):
     """Check that a stub's module or class has the real one's functions, with their arguments."""
     nodes = {node.name: node for node in stub.body if hasattr(node, "name")}
     for name, member in vars(real).items():
-        if name[0] != "_" and getattr(member, "__module__", "").startswith("fastfc"):
+        if name[0] != "_" and getattr(member, "__module__", "").endswith(EXTENSIONS):
             assert name in nodes or isinstance(member, int), f"the stub lacks {name}"
     for name, node in nodes.items():
         if isinstance(node, ast.ClassDef):
             assert_described(node, getattr(real, name))
-        elif name != "__init__":  # Cython publishes no signature for __cinit__
+        elif not name.startswith("__"):  # Cython publishes no signatures for these
             arguments = [*node.args.args, *filter(None, [node.args.vararg])]
             parameters = inspect.signature(getattr(real, name)).parameters
             assert [argument.arg for argument in arguments] == list(parameters), name
 
 
-@pytest.mark.parametrize("name", ["engine._loop", "encoding._encode"])
+@pytest.mark.parametrize("name", EXTENSIONS)
 def test_the_stubs_match_the_extensions(name):
     stub = PACKAGE.joinpath(*name.split(".")).with_suffix(".pyi")
     assert_described(ast.parse(stub.read_text()), importlib.import_module(f"fastfc.{name}"))

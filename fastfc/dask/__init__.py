@@ -29,7 +29,8 @@ def train(
         replicas: copies of the model that train at once, and are averaged in rounds. "auto" is
             one for each thread of the cluster, or fewer for a small job.
         options: those of `fastfc.train`, except `monitor_every` and `batch_size="full"`.
-            `sample_weight` is partitioned like `y`. `threads` is for each replica: "auto" is 1.
+            `sample_weight` and `groups` are partitioned like `y`. `threads` is for each replica,
+            where "auto" is 1.
     """
     request = Request.of(options)
     if request.controls.monitor_every is not None:

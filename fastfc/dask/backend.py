@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import threading
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -16,6 +14,7 @@ from distributed import Client
 from fastfc.dask import shards
 from fastfc.dask.partitions import narrow, partitions
 from fastfc.dask.rounds import ClusterSet, Shards, homes, threads
+from fastfc.data.blocks import MemoryBlocks
 from fastfc.data.chunks import Chunk, DataSurvey, merge, read_chunk
 from fastfc.data.examples import Examples
 from fastfc.data.loader import Loader
@@ -25,10 +24,8 @@ from fastfc.tables.reader import Reader
 from fastfc.tables.table import read_table
 from fastfc.tables.targets import Target
 from fastfc.training.backend import Dataset, Result
-from fastfc.training.local import LocalSet, prepare_rows
+from fastfc.training.local import LocalSet, prepare_rows, prepare_side
 from fastfc.training.options import Controls, Recipe
-
-_CATCHING = threading.Lock()  # catch_warnings is not safe across a worker's threads
 
 
 class ClusterBackend:
@@ -38,49 +35,59 @@ class ClusterBackend:
         self, client: Client, replicas: Any, X: Any, y: Any, controls: Controls, stack: ExitStack
     ) -> None:
         self.client, self.replicas, self.stack = client, replicas, stack
-        self.partitions = partitions(X, y, controls.sample_weight)
+        self.partitions = partitions(X, y, controls.sample_weight, controls.groups)
+        self.controls = controls
         self.read = _opaque(partial(read_table, categorical=controls.categorical))
 
     def survey(self, recipe: Recipe) -> DataSurvey:
         """Make the first pass, over the rows that the recipe does not hold out."""
-        self.recipe = _opaque(recipe)
+        self.recipe, self.holdout = _opaque(recipe), recipe.holdout
         tasks = [
-            delayed(_survey, nout=4)(partition, number, self.read, self.recipe)
+            delayed(_survey, nout=3)(partition, number, self.read, self.recipe)
             for number, partition in enumerate(self.partitions)
         ]
         surveys, *others = zip(*tasks, strict=True)
         merged = delayed(merge)(narrow(list(surveys), delayed(_merge_any)))
-        survey, self.sizes, self.seen, messages = self.client.compute(
-            delayed((merged, *others))
-        ).result()
-        for message in dict.fromkeys(text for texts in messages for text in texts):
-            warnings.warn(message, stacklevel=7)
+        survey, self.sizes, self.seen = self.client.compute(delayed((merged, *others))).result()
         return survey
 
     def prepare(self, reader: Reader, target: Target) -> None:
-        """Make the second pass, and keep the prepared rows and their summary on the workers."""
-        common = self.read, self.recipe, _opaque(reader), _opaque(target)
+        """Make the second pass, and keep the prepared rows and their summaries on the workers."""
+        stages = _opaque(reader), _opaque(target)
         tasks = [
-            delayed(_prepare, nout=3)(partition, number, seen, *common)
+            delayed(_prepare, nout=2)(partition, number, seen, self.read, self.recipe, *stages)
             for number, (partition, seen) in enumerate(zip(self.partitions, self.seen, strict=True))
         ]
-        prepared, held, summaries = zip(*tasks, strict=True)
-        summary = delayed(merge)(narrow(list(summaries), delayed(_merge_any)))
-        self.summary, *futures = self._keep(self.client.compute([summary, *prepared, *held]))
-        self.prepared, self.held = futures[: len(tasks)], futures[len(tasks) :]
+        lazy = {"training": [kept for kept, _ in tasks]}
+        if self.holdout:
+            lazy["validation"] = [held for _, held in tasks]
+        self.local: dict[str, MemoryBlocks] = {}  # rows in the client's memory stay there
+        for name, rows in self.controls.watched_rows.items():
+            prefix = f"{name}'s "
+            if dask.is_dask_collection(rows[0]):
+                lazy[name] = [
+                    delayed(_prepare_watched)(partition, f"{prefix}partition {number}: ", *stages)
+                    for number, partition in enumerate(partitions(*rows, prefix=prefix))
+                ]
+            else:
+                self.local[name] = prepare_rows(reader, target, prefix, rows)
+        futures = iter(self.client.compute([part for own in lazy.values() for part in own]))
+        self.parts = {name: self._keep([next(futures) for _ in own]) for name, own in lazy.items()}
+        summaries = [self._summary(name, reader) for name in ("training", "validation")]
+        self.summaries = self._keep(self.client.compute(summaries))
 
-    def with_summary(self, function: Callable[[Summary], Result]) -> Result:
-        """Apply a function to the summary, on the worker that has it."""
-        return self.client.submit(function, self.summary, pure=False).result()
+    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+        """Apply a function to the summaries, on a worker that has them."""
+        return self.client.submit(function, *self.summaries, pure=False).result()
 
-    def datasets(self, predictor: Predictor, recipe: Recipe) -> tuple[Shards, ClusterSet | None]:
-        """Deal the rows into shards. Rows that are held out stay where they are."""
+    def datasets(self, predictor: Predictor, recipe: Recipe) -> tuple[Shards, dict[str, Dataset]]:
+        """Deal the rows into shards. The other sets stay where they are."""
         client, rows, replicas = self.client, sum(self.sizes), self.replicas
         if replicas == "auto":
             replicas = min(len(threads(client)) or 1, shards.useful_replicas(recipe, rows))
         layout = shards.lay_out(predictor, recipe, rows, replicas)
         pieces: list[list[Delayed]] = [[] for _ in range(layout.shards)]
-        for examples, route in zip(self.prepared, layout.routes(self.sizes), strict=True):
+        for examples, route in zip(self.parts["training"], layout.routes(self.sizes), strict=True):
             dealt = delayed(shards.cut)(examples, len(route))
             for piece, shard in enumerate(route):
                 pieces[shard].append(dealt[piece])
@@ -89,20 +96,23 @@ class ClusterBackend:
         for shard, own in enumerate(pieces):
             arguments = [next(futures) for _ in own], [layout.seed, shard]
             parts.append(client.submit(shards.gather, *arguments, **places[shard // layout.depth]))
-        self.prepared.clear()  # so that the workers hold each row once
-        held_out = ClusterSet(client, self.held, predictor) if recipe.holdout else None
-        return Shards(client, self._keep(parts), predictor, layout), held_out
+        self.parts.pop("training").clear()  # so that the workers hold each row once
+        others: dict[str, Dataset] = {
+            name: ClusterSet(client, own, predictor) for name, own in self.parts.items()
+        }
+        others |= {name: LocalSet(Loader(own, predictor)) for name, own in self.local.items()}
+        return Shards(client, self._keep(parts), predictor, layout), others
 
-    def watch(self, predictor: Predictor, prefix: str, rows: tuple[Any, ...]) -> Dataset:
-        """Prepare rows to evaluate on. Those that are in the client's memory stay there."""
-        if not dask.is_dask_collection(rows[0]):
-            return LocalSet(Loader(prepare_rows(predictor, prefix, rows), predictor))
-        stages = _opaque(predictor.reader), _opaque(predictor.target)
-        tasks = [
-            delayed(_prepare_watched)(partition, f"{prefix}partition {number}: ", *stages)
-            for number, partition in enumerate(partitions(*rows, prefix=prefix))
+    def _summary(self, name: str, reader: Reader) -> Delayed:
+        """Return the lazy summary of a set of rows, which is None if there is no such set."""
+        if name in self.local:
+            return _opaque(summarize(self.local[name], reader))
+        shared = _opaque(reader)
+        each = [
+            delayed(_summarize)(own, shared, number)
+            for number, own in enumerate(self.parts.get(name, []))
         ]
-        return ClusterSet(self.client, self._keep(self.client.compute(tasks)), predictor)
+        return delayed(_merge_any)(narrow(each, delayed(_merge_any)))
 
     def _keep(self, futures: list[Any]) -> list[Any]:
         """Have a list's futures released at the end, though a traceback may hold on to the list."""
@@ -125,13 +135,11 @@ def _read(partition: tuple[Any, ...], number: int, read: Any, recipe: Recipe) ->
 
 def _survey(
     partition: tuple[Any, ...], number: int, read: Any, recipe: Recipe
-) -> tuple[DataSurvey | None, int, str, list[str]]:
-    """Return a partition's survey, its training rows' number, its digest, and any warnings."""
-    with _CATCHING, warnings.catch_warnings(record=True, action="always") as caught:
-        chunk = _read(partition, number, read, recipe)
-        kept, _ = chunk.split(recipe.holdout, [recipe.seed, number])
-        survey = kept.survey(recipe.task_hint)
-    return survey, len(kept), chunk.digest(), [str(warning.message) for warning in caught]
+) -> tuple[DataSurvey | None, int, str]:
+    """Return a partition's survey, the number of its training rows, and its digest."""
+    chunk = _read(partition, number, read, recipe)
+    kept, _ = chunk.split(recipe.holdout, [recipe.seed, number])
+    return kept.survey(recipe.task_hint), len(kept), chunk.digest()
 
 
 def _prepare(
@@ -142,8 +150,8 @@ def _prepare(
     recipe: Recipe,
     reader: Reader,
     target: Target,
-) -> tuple[Examples | None, Examples | None, Summary | None]:
-    """Return a partition's training rows, those that are held out, and the summary of the first."""
+) -> tuple[Examples | None, ...]:
+    """Return a partition's training rows, and those that are held out."""
     chunk = _read(partition, number, read, recipe)
     if chunk.digest() != seen:
         raise ValueError(
@@ -151,9 +159,13 @@ def _prepare(
             "that changes each time that it is computed"
         )
     sides = chunk.split(recipe.holdout, [recipe.seed, number])
-    kept, held = (side.prepare(reader, target) if side else None for side in sides)
-    summary = summarize(kept, reader, number) if kept else None
-    return kept.all() if kept else None, held.all() if held else None, summary
+    return tuple(
+        prepare_side(side, reader, target, recipe, number).all() if side else None for side in sides
+    )
+
+
+def _summarize(examples: Examples | None, reader: Reader, number: int) -> Summary | None:
+    return None if examples is None else summarize(MemoryBlocks(examples), reader, number)
 
 
 def _prepare_watched(

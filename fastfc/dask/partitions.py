@@ -20,12 +20,12 @@ def require_collection(X: Any, instead: str) -> None:
 
 
 def partitions(
-    X: Any, y: Any, sample_weight: Any = None, *, prefix: str = ""
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, prefix: str = ""
 ) -> list[tuple[Any, ...]]:
-    """Return the lazy `(X, y, sample_weight)` of each partition."""
+    """Return the lazy `(X, y, sample_weight, groups)` of each partition."""
     columns: list[list[Any]] = []
-    for name, data in {"X": X, "y": y, "sample_weight": sample_weight}.items():
-        if name == "sample_weight" and data is None:
+    for name, data in {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}.items():
+        if name not in ("X", "y") and data is None:
             columns.append([None] * len(columns[0]))
             continue
         if isinstance(X, dask.array.Array) and isinstance(data, dask.array.Array | np.ndarray):

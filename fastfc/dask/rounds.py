@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -27,7 +27,7 @@ from fastfc.data.examples import Examples
 from fastfc.data.loader import Loader
 from fastfc.engine.base import BaseNetwork
 from fastfc.predictor.predictor import Predictor
-from fastfc.training.backend import Result
+from fastfc.training.backend import FinishedSession, Result
 from fastfc.training.local import LocalSet
 from fastfc.training.loop import Run
 from fastfc.training.options import Recipe
@@ -90,7 +90,7 @@ class Shards(ClusterSet):
 
     def open(
         self, recipe: Recipe, window: Rounds, span: tuple[float, float], threads: Threads
-    ) -> AbstractContextManager[FinishedRounds]:
+    ) -> AbstractContextManager[FinishedSession]:
         """Run the rounds of a window, and give the predictor their result."""
         layout, submit = self.layout, partial(self.client.submit, pure=False)
         places = homes(self.client, layout.replicas)
@@ -110,26 +110,7 @@ class Shards(ClusterSet):
         self.consensus = reached = state.result()
         self.predictor.networks[:] = reached.networks()
         steps = -(-reached.rows // recipe.batch_size)
-        return nullcontext(FinishedRounds(reached.loss_sum, steps, reached.rows, stride=steps))
-
-
-@dataclass
-class FinishedRounds:
-    """The session of a window that the cluster has trained on in one go."""
-
-    loss_sum: float
-    steps: int
-    rows: int
-    stride: int
-    step: int = 0
-
-    def advance(self, steps: int) -> float:
-        """Return the share of the loss that so many steps had."""
-        self.step += steps
-        return self.loss_sum * steps / self.steps
-
-    def publish(self) -> None:
-        """Do nothing, since the predictor has the weights already."""
+        return nullcontext(FinishedSession(reached.loss_sum, steps, reached.rows, stride=steps))
 
 
 def _receive(value: Any) -> Any:

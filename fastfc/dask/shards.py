@@ -96,10 +96,11 @@ def lay_out(predictor: Predictor, recipe: Recipe, rows: int, replicas: int) -> L
     own_rows = rows // replicas
     cells = (encoding.squared_norm if predictor.reader.sparse else len(predictor.reader.kinds)) + 2
     depth = min(math.ceil(8 * cells * own_rows / SHARD_BYTES), own_rows)
-    weights = len(predictor.networks) * parameter_count(predictor.networks[0].sizes)
+    sizes = predictor.networks[0].sizes
+    weights = len(predictor.networks) * parameter_count(sizes)
     round_rows = np.clip(ROUND_WORK / weights, *ROUND_ROWS)
-    if predictor.reader.sparse:  # all weights are moved, though a row reads few of them
-        round_rows *= max(encoding.width / cells, 1)
+    # All weights are moved, though a row may read few of them.
+    round_rows *= max(encoding.width / (encoding.dense_width + cells), 1)
     if replicas > 1:
         round_rows = min(round_rows, own_rows * recipe.epochs / (ROUNDS_PER_REPLICA * replicas))
     fewest_rows, fewest_batches = SMALLEST_ROUND

@@ -68,16 +68,16 @@ class Loader:
 
     @property
     def inputs_read(self) -> float:
-        """How many of its inputs the first layer reads for a row."""
-        encoding = self.predictor.encoding
-        return 2 * self.blocks.nonzeros if encoding.kind == "sparse" else encoding.width
+        """The values in an encoded row, where one that is looked up also has an index."""
+        looked_up = self.blocks.nonzeros + len(self.predictor.reader.levels)
+        return self.predictor.encoding.dense_width + 2 * looked_up
 
     def windows(self, epochs: int = 1, done: float = 0) -> Iterator[Window]:
         """Yield the windows of so many epochs, after those that are `done`."""
         start = round(done * self.per_epoch)
         if self.per_epoch == 1:
             for epoch in range(start, epochs, self.passes):
-                yield replace(self._whole, passes=min(self.passes, epochs - epoch))
+                yield replace(self.whole, passes=min(self.passes, epochs - epoch))
             return
         for epoch in range(start // self.per_epoch, epochs):
             for buffer, blocks in enumerate(self._deal([self.seed, epoch])):
@@ -93,7 +93,7 @@ class Loader:
     def sample(self, rows: int) -> Iterator[Window]:
         """Yield windows of about so many rows in all, drawn evenly from every block."""
         if self.per_epoch == 1:
-            yield self._whole
+            yield self.whole
             return
         random = np.random.default_rng(self.seed)
         for blocks in self._deal(random):
@@ -104,12 +104,6 @@ class Loader:
             chosen = random.permutation(own[places.astype(int)])
             for part in np.array_split(chosen, -(-count // self.window_rows)):
                 yield self._encode(take(part))
-
-    def examples(self) -> Iterator[Examples]:
-        """Yield all the prepared rows in their own order, a buffer at a time."""
-        for blocks in np.array_split(np.arange(self.blocks.count), self.buffers):
-            take, rows = self.blocks.open(blocks)
-            yield take(rows)
 
     def _rows_within(self, budget: int) -> int:
         """Return how many encoded rows fit in so many bytes. The dtype does not change the plan."""
@@ -124,7 +118,8 @@ class Loader:
         return [blocks[blocks < count] for blocks in dealt]
 
     @cached_property
-    def _whole(self) -> Window:
+    def whole(self) -> Window:
+        """All rows in their own order."""
         take, rows = self.blocks.open(np.arange(self.blocks.count))
         return self._encode(take(rows))
 

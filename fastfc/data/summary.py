@@ -31,6 +31,7 @@ class Summary:
     draws: Array
     size: int
     digest: str
+    least_target: Array
 
     def merge(self, other: Summary) -> Summary:
         """Return the summary of both parts."""
@@ -38,24 +39,38 @@ class Summary:
         kept = _smallest(draws, size)
         sample = join([self.sample, other.sample]).take(kept)
         statistics = self.statistics.merge(other.statistics)
-        return Summary(statistics, sample, draws[kept], size, digest(self.digest, other.digest))
+        return Summary(
+            statistics,
+            sample,
+            draws[kept],
+            size,
+            digest(self.digest, other.digest),
+            np.minimum(self.least_target, other.least_target),
+        )
 
 
 def summarize(blocks: MemoryBlocks, reader: Reader, part: int = 0) -> Summary | None:
     """Summarize rows, if there are any. Give each chunk of a data set its own `part`."""
-    spans = slices(blocks.rows, len(reader.kinds), reader.sparse)
+    spans = slices(blocks.rows, row_size(blocks.examples.X)[0], reader.sparse)
     each = (_summarize(blocks.take(span), reader, (part, span.start)) for span in spans)
     return merge(each) if spans else None
 
 
 def _summarize(examples: Examples, reader: Reader, seed: tuple[int, int]) -> Summary:
-    nonzeros = row_size(examples.X)[1]
-    cells = 2 * nonzeros + (1 if reader.sparse else len(reader.kinds))
+    dense, nonzeros = row_size(examples.X)
+    cells = 2 * nonzeros + dense + 1
     size = int(np.clip(_SAMPLE_CELLS // cells, *_SAMPLE_ROWS))
     draws = np.random.default_rng(seed).random(len(examples.y))
     kept = _smallest(draws, size)
     statistics = measure(reader, examples.X)
-    return Summary(statistics, examples.take(kept), draws[kept], size, digest(*examples))
+    return Summary(
+        statistics,
+        examples.take(kept),
+        draws[kept],
+        size,
+        digest(*examples),
+        examples.y.reshape(len(examples.y), -1).min(axis=0),
+    )
 
 
 def _smallest(draws: Array, size: int) -> Array:

@@ -12,12 +12,19 @@ from fastfc.encoding.statistics import SparseStatistics, Statistics
 from fastfc.storage.schema import OneOf
 from fastfc.tables.reader import Reader
 
+__all__ = ["ENCODING", "DenseEncoding", "Encoding", "SparseEncoding", "fit_encoding"]
+
 Encoding = DenseEncoding | SparseEncoding
 ENCODING = OneOf({"dense": dense.SCHEMA, "sparse": sparse.SCHEMA})
 
 
-def fit_encoding(reader: Reader, statistics: Statistics, sample: Matrix, linear: bool) -> Encoding:
-    """Fit an encoding. A `linear` one only shifts and scales, so that lines stay straight."""
+def fit_encoding(
+    reader: Reader, statistics: Statistics, sample: Matrix, linear: bool, bins: int = 0
+) -> Encoding:
+    """Fit an encoding, with so many `bins` for each number.
+
+    A `linear` one only shifts and scales, so that lines stay straight.
+    """
     if isinstance(statistics, SparseStatistics):
         return SparseEncoding.fit(statistics, linear)
-    return DenseEncoding.fit(reader, statistics, sample, linear)
+    return DenseEncoding.fit(reader, statistics, sample, linear, bins)

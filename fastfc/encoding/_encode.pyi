@@ -2,8 +2,8 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from fastfc._typing import Array, Matrix
+from fastfc._typing import Matrix
 
 class Encoder:
     def __init__(self, encoding: Any) -> None: ...
-    def encode(self, values: Array, dtype: DTypeLike) -> Matrix: ...
+    def encode(self, prepared: Matrix, dtype: DTypeLike) -> Matrix: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array, Matrix
-from fastfc.encoding.statistics import SparseStatistics
+from fastfc.encoding.statistics import SparseStatistics, measure_sparse
 from fastfc.encoding.transforms import scaling
 from fastfc.encoding.transforms.scaling import UNBOUNDED, Scaling
 from fastfc.storage.schema import NUMBER, Record, require
@@ -58,6 +58,11 @@ class SparseEncoding:
         return len(self.scaling.scale)
 
     @property
+    def dense_width(self) -> int:
+        """None of the inputs is dense."""
+        return 0
+
+    @property
     def levels(self) -> list[list[str]]:
         """Sparse rows have no categories."""
         return []
@@ -80,9 +85,33 @@ class SparseEncoding:
         """Return the inputs for dense rows, of which none is looked up."""
         return self.scaling.apply(self.scaling.standardize(numbers)), None, None
 
+    def bounded(self) -> SparseEncoding:
+        """Return a linear encoding with bounds that only a wild value meets."""
+        return replace(self, scaling=self.scaling.bounded())
+
+    def starting_deviations(self) -> Array:
+        """Return the spread of a first layer's starting weights, for each input."""
+        return np.full(self.width, self.width**-0.5)
+
+    def extended(self, reader: Reader, prepared: Matrix) -> tuple[SparseEncoding, Array]:
+        """Scale the columns that now have their first non-zeros.
+
+        Also return the present input that each new input carries on from, or -1.
+        """
+        from scipy.sparse import csr_array
+
+        fresh = self.fit(measure_sparse(csr_array(prepared)), linear=False).scaling
+        woken = (self.scaling.scale == 0) & (fresh.scale != 0) & (fresh.center == 0)
+        scaling = replace(self.scaling, scale=np.where(woken, fresh.scale, self.scaling.scale))
+        return replace(self, scaling=scaling), np.where(woken, -1, np.arange(self.width))
+
     def sources(self, reader: Reader) -> Array:
         """Return the user's column that each input comes from, or -1 if it is always zero."""
         return np.where(self.scaling.scale != 0, reader.number_columns, -1)
+
+    def notes(self, reader: Reader) -> dict[int, str]:
+        """Nothing is decided of single columns."""
+        return {}
 
     def input_names(self, reader: Reader) -> list[str]:
         """Name the inputs."""

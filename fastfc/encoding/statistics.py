@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastfc._matrices import is_sparse
+from fastfc._matrices import dense_part, is_sparse
 from fastfc._typing import Array, Matrix
 from fastfc.tables.reader import Reader
 
@@ -60,8 +60,9 @@ Statistics = DenseStatistics | SparseStatistics
 def measure(reader: Reader, prepared: Matrix) -> Statistics:
     """Return the statistics of at least one prepared row."""
     if is_sparse(prepared):
-        return _measure_sparse(prepared)
+        return measure_sparse(prepared)
     count = len(reader.number_columns)
+    prepared = dense_part(prepared)
     numbers, codes = prepared[:, :count], prepared[:, count:].astype(np.intp)
     has_gaps = numbers.dtype.kind == "f"
     return DenseStatistics(
@@ -76,7 +77,8 @@ def measure(reader: Reader, prepared: Matrix) -> Statistics:
     )
 
 
-def _measure_sparse(rows: Matrix) -> SparseStatistics:
+def measure_sparse(rows: Matrix) -> SparseStatistics:
+    """Return the statistics of at least one sparse row."""
     data, width = rows.data.astype(np.float64), rows.shape[1]
     stored = data != 0
     columns = rows.indices[stored]

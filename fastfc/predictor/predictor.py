@@ -79,7 +79,8 @@ class Predictor:
         return result
 
     def _rows_at_once(self, prepared: Matrix) -> int:
-        stays_sparse = self.encoding.kind == "sparse" and is_sparse(prepared)
-        inputs = 0 if stays_sparse else self.encoding.width
+        inputs = self.encoding.dense_width + 2 * len(self.reader.levels)
+        if self.reader.sparse and not is_sparse(prepared):
+            inputs = self.encoding.width
         cells = inputs + self.target.width + _CELLS_PER_MEMBER * len(self.networks)
         return _FEW_ROWS + _CELLS // cells

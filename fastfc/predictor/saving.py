@@ -11,11 +11,10 @@ from fastfc.engine import saving
 from fastfc.engine.base import BaseNetwork
 from fastfc.engine.network import Network
 from fastfc.predictor.combine import Combiner
-from fastfc.predictor.decode import Decoder
+from fastfc.predictor.decode import DECODER, Decoder
 from fastfc.predictor.predictor import Predictor
 from fastfc.storage.schema import FLAG, INTEGER, TEXT, ListOf, Record, require
 from fastfc.tables.reader import READER, Reader
-from fastfc.tables.targets import TARGET
 
 ENGINES: dict[str, type[BaseNetwork]] = {"native": Network, "reference": reference.Network}
 
@@ -46,6 +45,10 @@ def check(predictor: Predictor) -> None:
         "a member is not the network that the recipe needs",
     )
     require(
+        predictor.decoder.several_quantiles == isinstance(first.quantile, tuple),
+        "the decoder does not fit the quantiles",
+    )
+    require(
         (first.output == "identity") == (target.task == "regression"),
         f"the networks are not for {target.task}",
     )
@@ -71,5 +74,5 @@ PREDICTOR = Record(
     combiner=Record(
         Combiner, multiclass=TEXT, copies=INTEGER, classes=INTEGER, outputs=INTEGER, softmax=FLAG
     ),
-    decoder=Record(Decoder, target=TARGET),
+    decoder=DECODER,
 )

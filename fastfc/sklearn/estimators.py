@@ -25,6 +25,7 @@ class BaseFastFC(BaseEstimator):
     """The options of `fastfc.train` that say how to learn, with `random_state` for its `seed`."""
 
     hidden: Sequence[int] | int | str = Recipe.hidden
+    categorical: Sequence[str | int] = Controls.categorical
     activation: str = Recipe.activation
     loss: str = Recipe.loss
     ensemble: int | str = Recipe.ensemble
@@ -167,7 +168,8 @@ class FastFCRegressor(RegressorMixin, BaseFastFC):
         model_: the `fastfc.Model`, with its `history`, `save` and `to_onnx`.
     """
 
-    quantile: float = Recipe.quantile
+    quantile: float | Sequence[float] = Recipe.quantile
+    power: float = Recipe.power
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from fastfc._typing import Threads
@@ -52,6 +53,25 @@ class Session(Protocol):
         """Let the predictor's networks predict from the weights so far."""
 
 
+@dataclass
+class FinishedSession:
+    """The session of a window that was trained on in one go."""
+
+    loss_sum: float
+    steps: int
+    rows: int
+    stride: int
+    step: int = 0
+
+    def advance(self, steps: int) -> float:
+        """Return the share of the loss that so many steps had."""
+        self.step += steps
+        return self.loss_sum * steps / self.steps
+
+    def publish(self) -> None:
+        """Do nothing, since the predictor has the weights already."""
+
+
 class TrainingSet(Dataset, Protocol):
     """The rows that are trained on, in `per_epoch` windows."""
 
@@ -75,13 +95,15 @@ class Backend(Protocol):
         """Make the first pass, over the rows that the recipe does not hold out."""
 
     def prepare(self, reader: Reader, target: Target) -> None:
-        """Make the second pass, and keep the prepared rows and their summary."""
+        """Make the second pass. Keep all prepared rows, and summaries of the two main sets."""
 
-    def with_summary(self, function: Callable[[Summary], Result]) -> Result:
-        """Apply a function to the summary, where it is: it has rows, which may not travel."""
+    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+        """Apply a function to the summaries of the training rows and of any for validation.
 
-    def datasets(self, predictor: Predictor, recipe: Recipe) -> tuple[TrainingSet, Dataset | None]:
-        """Return the training rows, and any that are held out."""
+        They have rows, which may not travel, so the function goes to them.
+        """
 
-    def watch(self, predictor: Predictor, prefix: str, rows: tuple[Any, ...]) -> Dataset:
-        """Return other rows, `(X, y)` and any weights, to evaluate the predictor on."""
+    def datasets(
+        self, predictor: Predictor, recipe: Recipe
+    ) -> tuple[TrainingSet, dict[str, Dataset]]:
+        """Return the training rows, and any for "monitor" and "validation" by those names."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import errno
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +17,7 @@ from fastfc.training.state import TrainingState
 _PARTS = {
     "options": "options",
     "columns": "X, y and sample_weight",
-    "rows": "X, y and sample_weight",
+    "rows": "X, y, sample_weight and groups",
     "class_weight": "class_weight",
     "validation": "validation rows",
 }
@@ -39,7 +41,12 @@ class Checkpoints(Callback):
             return
         self._restart = [copy.copy(network) for network in self.networks]
         if run.progress.step and time.perf_counter() - self._saved_at >= self.every:
-            self.save()
+            try:
+                self.save()
+            except OSError as error:
+                if error.errno != errno.EBUSY:  # on Windows, a reader may have the file open
+                    raise
+                warnings.warn(f"a checkpoint was skipped: {error}", stacklevel=2)
             self._saved_at = time.perf_counter()
 
     def interrupted(self) -> None:

@@ -1,28 +1,119 @@
-"""The default recipe: every choice that `train` makes from the size and kind of the data."""
+"""Every choice that "auto" makes, from the size of the data and from what the trial found.
+
+The figures were tuned on the tables of docs/accuracy.md and others of their kinds.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from fastfc import _validation as checks
 from fastfc import losses
-from fastfc.encoding import Encoding, SparseEncoding
+from fastfc._typing import Array
+from fastfc.data.summary import Summary
+from fastfc.encoding import Encoding
+from fastfc.tables.reader import Reader
 from fastfc.tables.targets import Target
-from fastfc.training.options import Recipe
+from fastfc.training.findings import Findings
+from fastfc.training.options import SOLVER, Recipe
+
+LEAST_PENALTY = 1e-3  # times the rows: keeps a linear model finite where classes do not overlap
+_UNMEASURED_NOISE, _INTRICATE_NOISE = 0.15, 0.2
+_NOISY = 0.64  # from this relative loss on, a small network does as well as any
+_SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
+_MANY_CELLS = 2_000_000  # repay one wide network better than two narrow ones
+_BINS, _ALL_BINS, _ROWS_PER_BIN = 32, 144, 13
+_RATE, _ADAM_RATE, _CLIP = 0.055, 1.5e-3, 10.0
+_LABEL_SMOOTHING = 0.003
+# l2 * rows = _CLEAN_PENALTY + _NOISY_PENALTY * noise ** _NOISE_POWER, and less on few rows.
+_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.5, 28.0, 2.0
+_FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6
+_TRIAL_PENALTY = 4.0
+_DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
+_RELEVANCE_POWER, _LOOKUP_POWER, _RELEVANCE_FLOOR = 0.4, 0.5, 0.03
+_USUAL_ERROR, _CUT = 3.0, 0.03  # the error that `_CLIP` allows, and the share that it may cut
+_TAIL_POWER = 1.0
 
 
-def resolve(recipe: Recipe, encoding: Encoding, target: Target, rows: int, columns: int) -> Recipe:
-    """Return the recipe with a value for each "auto". Later choices follow the earlier ones."""
-    batch_size = rows if recipe.batch_size == "full" else min(recipe.batch_size, rows)
-    recipe = replace(recipe, batch_size=batch_size)
-    recipe = (_linear if recipe.hidden == () else _layered)(recipe, encoding, target, rows, columns)
-    recipe.engine_options()  # raises if the options do not go together
-    return recipe
+@dataclass(frozen=True)
+class Budget:
+    """The size of a run: about so many `visits` of a row, within a range of `epochs`.
+
+    Few rows or large batches go on until `updates`. `pace` and `dropout` are factors on the usual.
+    """
+
+    hidden: tuple[int, ...]
+    members: int
+    visits: int
+    epochs: tuple[int, int]
+    updates: int
+    pace: float = 1.0
+    dropout: float = 1.0
 
 
-def _fill(recipe: Recipe, **defaults: Any) -> Recipe:
-    return replace(recipe, **{k: v for k, v in defaults.items() if getattr(recipe, k) == "auto"})
+BUDGETS = {
+    "trial": Budget((32, 16), 1, 24_000, (2, 12), 2400, pace=0.6, dropout=0.7),
+    "short": Budget((96, 32), 3, 0, (22, 22), 4000, pace=0.7),
+    "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
+    "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
+    "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.3),
+    "linear": Budget((), 1, 380_000, (6, 100), 5000),
+    "smooth trial": Budget((64, 32), 1, 60_000, (4, 100), 500, dropout=0.0),
+    "smooth": Budget((64, 32), 1, 500_000, (10, 150), 4000, dropout=0.0),
+}
+# With next to no noise, bins, kinks and the jitter of single rows are what is left of the error.
+_SMOOTH = {
+    "activation": "silu",
+    "optimizer": "adam",
+    "batch_size": 16,
+    "learning_rate": 0.01,
+    "schedule": "cosine",
+}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known without a trial.
+
+    `tail` is how many times the usual bound on gradients must be widened, so as not to cut the rare
+    large targets that make up much of the mean. `dispersion` is the size of the loss, where the
+    scaling of the targets does not settle that.
+    """
+
+    rows: int
+    columns: int
+    outputs: int
+    tail: float = 1.0
+    dispersion: float = 1.0
+
+    @classmethod
+    def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
+        """Return the facts of a data set."""
+        facts = cls(summary.statistics.rows, len(reader.kinds), target.width)
+        loss = losses.find(recipe.output, recipe.loss)
+        if target.task != "regression" or not loss.smooth:
+            return facts
+        Y = target.encode(summary.sample.y, np.float64)
+        if loss.link is losses.LOG:
+            deviance = loss.deviance(target.mean, Y, loss.parameter_of(recipe)).mean()
+            facts = replace(facts, dispersion=max(2 * deviance / (target.mean.mean() or 1), 1e-6))
+        return replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
+
+
+def _tail(errors: Array) -> float:
+    """Return the least bound, over the usual one, that cuts only a little of the errors' sum."""
+    errors = np.sort(errors)[::-1]
+    excess = errors.cumsum() - errors * np.arange(1, len(errors) + 1)  # over each error in turn
+    return max(float(errors[excess <= _CUT * errors.sum()][-1]) / _USUAL_ERROR, 1.0)
+
+
+def fill(recipe: Recipe, **defaults: Any) -> Recipe:
+    """Return the recipe with these values for the options that are still "auto"."""
+    unset = {name: own for name, own in defaults.items() if getattr(recipe, name) == "auto"}
+    return replace(recipe, **unset) if unset else recipe
 
 
 def resolve_loss(recipe: Recipe, task: str, classes: int) -> Recipe:
@@ -38,77 +129,206 @@ def resolve_loss(recipe: Recipe, task: str, classes: int) -> Recipe:
     if task == "regression" and recipe.label_smoothing not in ("auto", 0):
         raise ValueError("label_smoothing needs labels, but the task is 'regression'")
     loss = "squared" if task == "regression" else "cross_entropy"
-    recipe = _fill(replace(recipe, task=task), output=outputs[0], loss=loss)
-    losses.find(checks.choice(f"for {task}, output", recipe.output, outputs), recipe.loss)
+    recipe = fill(replace(recipe, task=task), output=outputs[0], loss=loss)
+    found = losses.find(checks.choice(f"for {task}, output", recipe.output, outputs), recipe.loss)
+    for name in {own.parameter for own in losses.LOSSES} - {None, found.parameter}:
+        if getattr(recipe, str(name)) != getattr(Recipe, str(name)):
+            owner = next(own.name for own in losses.LOSSES if own.parameter == name)
+            raise ValueError(f"{name} needs loss={owner!r}, not {recipe.loss!r}")
     return recipe
 
 
-def _layered(recipe: Recipe, encoding: Encoding, target: Target, rows: int, columns: int) -> Recipe:
-    regression = recipe.task == "regression"
-    # More rows repay more and wider networks, until a single one takes seconds.
-    few = rows < 6000
-    members = min(max(40_000_000 // (rows * encoding.width), 1), 3)
-    if few:
-        members = 2 if encoding.width < 2000 else 1
-    recipe = _fill(
-        recipe,
-        hidden=(96, 32) if few else (128, 64),
-        ensemble=members if recipe.hidden == "auto" and recipe.multiclass == "joint" else 1,
+def bins(rows: int, numbers: int) -> int:
+    """Return the bins for each number: as many as the rows support, within a total."""
+    return int(min(_BINS, min(_ALL_BINS, rows / _ROWS_PER_BIN) / max(numbers, 1)))
+
+
+def relevance(gradients: Array, squares: Array, dense: int) -> Array:
+    """Return a factor on each gain, which rises with its gradient and keeps the inputs' norm.
+
+    A larger input needs a smaller weight, so it is penalised less and is learnt sooner.
+    """
+    typical = gradients[squares > 0].mean() if squares.any() else 0
+    if not typical > 0:
+        return np.ones(len(gradients))
+    powers = np.where(np.arange(len(gradients)) < dense, _RELEVANCE_POWER, _LOOKUP_POWER)
+    factors = (gradients / typical + _RELEVANCE_FLOOR) ** powers
+    factors[squares == 0] = 1  # nothing is known of an input that the trial never saw
+    return factors * (squares.sum() / (squares @ factors**2)) ** 0.5
+
+
+def needs_trial(asked: Recipe, encoding: Encoding, facts: Facts) -> bool:
+    """Tell whether any choice is left that depends on the noise."""
+    if asked.hidden == ():  # the plain optimum, unless it would only fit the noise
+        return asked.l2 == "auto" and _is_solved(asked) and 2 * encoding.width > facts.rows
+    return "auto" in (asked.hidden, asked.l2)
+
+
+def allows_smooth(asked: Recipe) -> bool:
+    """Tell whether the user left the steps open, and so the smooth recipe may be taken."""
+    return _unset(asked, "optimizer", "batch_size", "learning_rate")
+
+
+def allows_linear(asked: Recipe) -> bool:
+    """Tell whether the user asked for nothing that a solved linear model would pass over."""
+    no_layers = _unset(asked, "hidden", "activation") and not asked.hidden_dropout
+    return no_layers and _is_solved(replace(asked, holdout=0.0, patience=None))
+
+
+def _unset(recipe: Recipe, *names: str) -> bool:
+    return all(getattr(recipe, name) == "auto" for name in names)
+
+
+def _is_solved(recipe: Recipe) -> bool:
+    """Tell whether a linear model of this recipe is solved, and not trained by steps."""
+    steps = "optimizer", "learning_rate", "epochs", "schedule", "clip"
+    plain = recipe.dropout in ("auto", 0) and recipe.label_smoothing in ("auto", 0)
+    open_steps = _unset(recipe, *steps) and recipe.batch_size in ("auto", "full") and plain
+    smooth = losses.find(recipe.output, recipe.loss).smooth
+    return recipe.optimizer == SOLVER or (smooth and open_steps)
+
+
+def for_trial(
+    asked: Recipe, encoding: Encoding, facts: Facts, pattern: str, **options: Any
+) -> Recipe:
+    """Return a trial's recipe, which takes only the problem and the arithmetic from the user."""
+    kept = "task", "output", "loss", "quantile", "power", "engine", "dtype", "seed"
+    recipe = Recipe(**{name: getattr(asked, name) for name in kept}, ensemble=1, **options)
+    if pattern == "linear":
+        return _linear(fill(recipe, hidden=()), encoding, facts)
+    if pattern == "smooth":
+        return _layered(
+            fill(recipe, l2=0.0, **_SMOOTH), encoding, facts, BUDGETS["smooth trial"], 0
+        )
+    if pattern == "intricate":
+        return _layered(recipe, encoding, facts, BUDGETS["ordinary"], _INTRICATE_NOISE, stand_ins=1)
+    recipe = fill(recipe, l2=min(_TRIAL_PENALTY * facts.dispersion / facts.rows, 0.03))
+    return _layered(recipe, encoding, facts, BUDGETS["trial"], 0)
+
+
+def resolve(
+    recipe: Recipe, encoding: Encoding, facts: Facts, findings: Findings | None = None
+) -> Recipe:
+    """Return the recipe with a value for each "auto". Later choices follow the earlier ones."""
+    solvable = recipe.hidden == () and losses.find(recipe.output, recipe.loss).smooth
+    if recipe.optimizer == SOLVER and not solvable:
+        raise ValueError(f"optimizer={SOLVER!r} needs hidden=() and a smooth, convex loss")
+    if recipe.hidden == ():
+        recipe = _linear(recipe, encoding, facts)
+    elif findings is None:
+        recipe = _layered(recipe, encoding, facts, _budget(facts, 0), _UNMEASURED_NOISE)
+    elif findings.pattern == "smooth":
+        l2 = _NOISY_PENALTY * findings.noise**_NOISE_POWER * facts.dispersion / facts.rows
+        recipe = _layered(fill(recipe, l2=l2, **_SMOOTH), encoding, facts, BUDGETS["smooth"], 0)
+    else:
+        noise = findings.noise
+        if findings.pattern == "intricate":  # a strong penalty would keep it from being found
+            noise = min(noise, 2 * _INTRICATE_NOISE)
+        recipe = _layered(recipe, encoding, facts, _budget(facts, noise), noise, findings.stand_ins)
+    recipe.engine_options()  # raises if the options do not go together
+    return recipe
+
+
+def _budget(facts: Facts, noise: float) -> Budget:
+    if facts.rows < _SHORT:
+        return BUDGETS["short"]
+    if noise > _NOISY and facts.rows < _VERY_LONG:
+        return BUDGETS["noisy"]
+    return BUDGETS["ordinary" if facts.rows * facts.columns < _MANY_CELLS else "large"]
+
+
+def _layered(
+    recipe: Recipe,
+    encoding: Encoding,
+    facts: Facts,
+    budget: Budget,
+    noise: float,
+    stand_ins: float = 0,
+) -> Recipe:
+    """The more columns can stand in for one another, the more of them may be dropped."""
+    columns = stand_ins or facts.columns**0.5
+    dropout = min(_DROPOUT_PER_COLUMN * columns**_DROPOUT_POWER, _MOST_DROPOUT) * budget.dropout
+    if facts.rows >= _LONG:
+        dropout *= max((_LONG / facts.rows) ** 0.5, 0.25)
+    recipe = fill(
+        _with_batch(recipe, facts.rows),
+        ensemble=_members(recipe, facts, budget),
+        hidden=budget.hidden,
+        activation="relu",
         schedule="linear",
-        l2=min(1.5 / rows, 0.005),
-        clip=9.0,
-        dropout=_dropout(encoding, columns, few),
-        label_smoothing=0.0 if regression else 0.02,
+        clip=_CLIP * facts.tail,
+        dropout=round(dropout, 3),
+        label_smoothing=0.0 if recipe.task == "regression" else _LABEL_SMOOTHING,
     )
-    # A step moves a unit by the rate times the squared_norm of its inputs, and depth compounds it.
-    rate = 0.055 * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
+    l2 = _penalty(recipe, facts, noise) if recipe.l2 == "auto" else recipe.l2
+    single = _single_rate(recipe, encoding) * budget.pace / facts.tail**_TAIL_POWER
+    ceiling = min((4 if recipe.task == "regression" else 15) * single, 0.5 / (l2 or 1e-9))
+    epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
+    rate = _rate(recipe, min(single, ceiling), ceiling, _ADAM_RATE)
+    return fill(recipe, l2=l2, epochs=epochs, learning_rate=rate)
+
+
+def _single_rate(recipe: Recipe, encoding: Encoding) -> float:
+    """A step moves a unit by the rate times the squared norm of its inputs. Depth compounds it."""
+    rate = _RATE * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
     rate *= min((100 / (encoding.squared_norm + 1)) ** 0.5, 1)
-    if recipe.activation == "sigmoid" and not regression:
+    if recipe.activation == "sigmoid" and recipe.task != "regression":
         rate *= 2
     if recipe.activation == "identity":
         rate /= 5
-    if _saturates(recipe):
-        rate *= 4
-    return _fill(
-        recipe,
-        epochs=_epochs(recipe, rows, encoding.width * recipe.hidden[0], 30, 2000),
-        learning_rate=_rate(recipe, rate, ceiling=(4 if regression else 15) * rate, adam=1.5e-3),
-    )
+    return 4 * rate if _saturates(recipe) else rate
 
 
-def _dropout(encoding: Encoding, columns: int, few_rows: bool) -> float:
-    """Drop more where other columns can stand in for a dropped one."""
-    if isinstance(encoding, SparseEncoding) or (
-        encoding.whitening.gain < 1.03 and not encoding.levels
-    ):
-        return 0.01
-    return round(min(0.02 + 0.012 * columns**0.6, 0.15), 3) if few_rows else 0.04
-
-
-def _linear(recipe: Recipe, encoding: Encoding, target: Target, rows: int, columns: int) -> Recipe:
+def _linear(recipe: Recipe, encoding: Encoding, facts: Facts) -> Recipe:
     """No dropout or smoothing, so that the coefficients are those of the textbook."""
-    squared_norm = encoding.squared_norm + 1
-    exact = recipe.batch_size == rows and recipe.loss in ("squared", "cross_entropy")
-    recipe = _fill(
+    if _is_solved(recipe):
+        recipe = fill(recipe, optimizer=SOLVER, epochs=1)
+    recipe = _with_batch(recipe, facts.rows)
+    squared_norm, loss = encoding.squared_norm + 1, losses.find(recipe.output, recipe.loss)
+    exact = recipe.batch_size == facts.rows and recipe.loss in ("squared", "cross_entropy")
+    labels_l2 = LEAST_PENALTY / facts.rows if recipe.optimizer == SOLVER else 1e-4
+    recipe = fill(
         recipe,
+        activation="relu",
         ensemble=1,
         schedule="constant" if exact and recipe.optimizer != "adam" else "cosine",
-        l2=0.0 if recipe.task == "regression" else 1e-4,
-        clip=8 * squared_norm**0.5,
+        l2=0.0 if recipe.task == "regression" else labels_l2,
+        clip=8 * squared_norm**0.5 * facts.tail,
         dropout=0.0,
         label_smoothing=0.0,
     )
     # The loss bends by at most this much along any direction of the weights.
-    bend = losses.find(recipe.output, recipe.loss).curvature
-    curvature = bend * squared_norm + recipe.l2
+    curvature = loss.curvature * squared_norm + recipe.l2
     ceiling = min(1.9 / curvature, 0.5 / (recipe.l2 or 1e-9))
-    return _fill(
+    single = min((0.2 if recipe.task == "regression" else 0.5) / curvature / facts.tail, ceiling)
+    return fill(
         recipe,
-        epochs=_epochs(recipe, rows, encoding.width * target.width, 100, 5000),
-        learning_rate=_rate(
-            recipe, (0.2 if bend == 1 else 0.5) / curvature, ceiling, adam=0.02 / squared_norm**0.5
-        ),
+        epochs=_epochs(recipe, facts, BUDGETS["linear"], _inputs_read(encoding) * facts.outputs),
+        learning_rate=_rate(recipe, single, ceiling, adam=0.02 / squared_norm**0.5),
     )
+
+
+def _with_batch(recipe: Recipe, rows: int) -> Recipe:
+    size = {"auto": 1, "full": rows}.get(recipe.batch_size, recipe.batch_size)
+    return replace(fill(recipe, optimizer="sgd"), batch_size=min(size, rows))
+
+
+def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
+    if recipe.hidden != "auto" or recipe.multiclass != "joint":
+        return 1
+    if recipe.loss == "quantile":  # each holds a fifth of the rows out, to be corrected on
+        return max(budget.members, 5 if facts.rows < _LONG else 2)
+    return budget.members
+
+
+def _penalty(recipe: Recipe, facts: Facts, noise: float) -> float:
+    few = min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1)
+    penalty = (_CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER * few) * facts.dispersion
+    # Sigmoids and deep networks need larger weights for the same function.
+    if recipe.activation == "sigmoid" or _saturates(recipe):
+        penalty /= 4
+    penalty *= min(2 / len(recipe.hidden), 1) ** 2
+    return penalty / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
 
 
 def _saturates(recipe: Recipe) -> bool:
@@ -116,13 +336,16 @@ def _saturates(recipe: Recipe) -> bool:
     return (recipe.output, recipe.loss) == ("sigmoid", "squared")
 
 
-def _epochs(recipe: Recipe, rows: int, weights: int, most: int, updates: int) -> int:
-    """Visit 380,000 rows, in 6 to `most` epochs.
+def _inputs_read(encoding: Encoding) -> float:
+    return encoding.dense_width or encoding.squared_norm + 1
 
-    Few rows or large batches go on for more: 500 updates, and up to `updates` if they are cheap.
-    """
-    needed = max(min(2e9 / (weights * recipe.batch_size), updates), 500)
-    return round(max(min(380_000 / rows, most), 6, needed / -(-rows // recipe.batch_size)))
+
+def _epochs(recipe: Recipe, facts: Facts, budget: Budget, weights: float) -> int:
+    fewest, most = budget.epochs
+    affordable = 2e9 / (weights * recipe.batch_size)  # updates: a tenth of a second
+    updates = max(min(affordable, budget.updates), 500)
+    for_the_updates = updates / -(-facts.rows // recipe.batch_size)
+    return round(max(min(budget.visits / facts.rows, most), fewest, for_the_updates))
 
 
 def _rate(recipe: Recipe, single: float, ceiling: float, adam: float) -> float:

@@ -67,7 +67,8 @@ def open_session(
         exact, drawn = drawn, None
     with ExitStack() as stack:
         sessions, visits = [], 0
-        for network, Y, rows in members(loader.predictor, window, recipe.label_smoothing):
+        held_out = False if recipe.corrects_on_held_out_rows else None
+        for network, Y, rows in members(loader.predictor, window, recipe.label_smoothing, held_out):
             rows = np.arange(len(Y)) if rows is None else rows
             order = _draw(rows, drawn, window.passes, network.random)
             if order.size:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfc._blas import one_blas_thread
 from fastfc._typing import Array, Threads
 from fastfc.data.chunks import Chunk, merge
 from fastfc.data.loader import Loader
@@ -27,6 +28,7 @@ def evaluate(dataset: Dataset, threads: Threads) -> dict[str, float]:
     return {name: float(total / (weight or 1)) for name, (total, weight) in totals.items()}
 
 
+@one_blas_thread()
 def _totals(loader: Loader, threads: Threads) -> dict[str, Any]:
     """Return each score's weighted sum, and the sum of its weights."""
     predictor, task = loader.predictor, loader.predictor.target.task
@@ -42,6 +44,7 @@ def _totals(loader: Loader, threads: Threads) -> dict[str, Any]:
     return {"loss": loss} if task == "regression" else {"loss": loss, "error": error}
 
 
+@one_blas_thread()
 def score(predictor: Predictor, chunks: Iterable[Chunk]) -> float:
     """Return the share of rows that are wholly right or, for regression, the mean R²."""
     compared = [_compare(predictor, chunk) for chunk in chunks if len(chunk)]
@@ -67,6 +70,9 @@ def _compare(predictor: Predictor, chunk: Chunk) -> tuple[TargetSummary, Array]:
     else:
         truth = target.encode(target.prepare(y), np.float64)
         predicted = predictor.run(chunk.X, predictor.decoder.decode, "auto")[rows]
+        if predictor.decoder.several_quantiles:  # the one nearest to the median stands for them
+            levels = np.array(predictor.networks[0].quantile)
+            predicted = predicted[:, np.abs(levels - 0.5).argmin()]
         errors = (truth - target.encode(predicted, np.float64)) ** 2
         errors = errors.any(axis=1) if target.task == "multilabel" else errors
     return summarize_targets(truth, weights, "regression", False), weights @ errors

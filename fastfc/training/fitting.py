@@ -7,22 +7,24 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from fastfc.data.digests import digest
-from fastfc.data.loader import Loader
+from fastfc.data.summary import Summary
 from fastfc.predictor.predictor import Predictor
+from fastfc.tables.reader import Reader
+from fastfc.tables.targets import Target
 from fastfc.training import checkpoints
 from fastfc.training.backend import Backend, Dataset
 from fastfc.training.callbacks import EarlyStopping, History, ProgressBar, TimeLimit, UserCallback
 from fastfc.training.checkpoints import Checkpoints
+from fastfc.training.collapse import check_for_collapse
 from fastfc.training.intercepts import correct_intercepts
 from fastfc.training.loop import Callback, Run
-from fastfc.training.options import Request
+from fastfc.training.options import SOLVER, Request
 from fastfc.training.planning import plan, settle_problem
-from fastfc.training.state import Progress, TrainingState
-from fastfc.training.trial import check_for_collapse
+from fastfc.training.solver import SolvedSet
+from fastfc.training.state import TrainingState
 
 _BAR_DELAY = 1.0  # seconds, before an "auto" bar appears
 
@@ -45,8 +47,8 @@ class Fit:
         self.digests: dict[str, str] = {}
         self.earlier_digests = earlier[1].digests if earlier else {}
         self.predictor, self.state = self._carry_on(*earlier) if earlier else self._start()
-        self.data, held_out = backend.datasets(self.predictor, self.state.recipe)
-        self.watched = self._watch(held_out)
+        self.data, others = backend.datasets(self.predictor, self.state.recipe)
+        self.watched = self._watched(others)
         self.state.digests = self.digests | self.earlier_digests
 
     def train(self, save: Callable[[], None] | None, callback: Callable[[], Any] | None) -> None:
@@ -58,7 +60,12 @@ class Fit:
         try:
             with ExitStack() as stack:
                 callbacks = [keeper, *self._callbacks(callback, stack)]
-                run = Run(self.data, state.recipe, callbacks, controls.threads, state.progress)
+                data = (
+                    SolvedSet(self.data, predictor)
+                    if state.recipe.optimizer == SOLVER
+                    else self.data
+                )
+                run = Run(data, state.recipe, callbacks, controls.threads, state.progress)
                 run.train()
             self._finish(run)
         except KeyboardInterrupt:
@@ -72,10 +79,10 @@ class Fit:
         self._expect(options=digest(asked), columns=_digest_columns(reader, target))
         self._expect(class_weight=digest(target.class_weights))
         self.backend.prepare(reader, target)
-        self._expect(rows=self.backend.with_summary(attrgetter("digest")))
-        planner = partial(plan, reader=reader, target=target, recipe=recipe)
-        predictor, recipe = self.backend.with_summary(planner)
-        return predictor, TrainingState(recipe, progress=Progress())
+        self._expect(**self.backend.with_summaries(_digest_rows))
+        return self.backend.with_summaries(
+            partial(plan, reader=reader, target=target, asked=recipe)
+        )
 
     def _carry_on(
         self, predictor: Predictor, state: TrainingState
@@ -95,7 +102,7 @@ class Fit:
             if class_weight is not None or not resumed:
                 self._expect(class_weight=digest(target.class_weights))
         self.backend.prepare(predictor.reader, predictor.target)
-        self._expect(rows=self.backend.with_summary(attrgetter("digest")))
+        self._expect(**self.backend.with_summaries(_digest_rows))
         if state.progress is not None and state.progress.restart:
             predictor.networks[:] = state.progress.restart
         return predictor, replace(state, recipe=recipe)
@@ -106,17 +113,15 @@ class Fit:
         if part := checkpoints.difference(self.earlier_digests, digests):
             raise OtherRunError(part)
 
-    def _watch(self, held_out: Dataset | None) -> dict[str, Dataset]:
+    def _watched(self, others: dict[str, Dataset]) -> dict[str, Dataset]:
         """Return the rows to evaluate, under their names in the history."""
-        controls = self.request.controls
-        given = {
-            name: self.backend.watch(self.predictor, f"{name}'s ", rows)
-            for name, rows in controls.watched_rows.items()
+        monitor = self.request.controls.monitor
+        train = None if monitor is None or monitor is False else self.data
+        watched = {
+            "train": train,
+            "test": others.get("monitor"),
+            "validation": others.get("validation"),
         }
-        validation = given.get("validation", held_out)
-        self._expect(validation=digest(validation.map(_digest_rows) if validation else None))
-        train = None if controls.monitor is None or controls.monitor is False else self.data
-        watched = {"train": train, "test": given.get("monitor"), "validation": validation}
         return {name: rows for name, rows in watched.items() if rows is not None}
 
     def _callbacks(self, callback: Callable[[], Any] | None, stack: ExitStack) -> list[Callback]:
@@ -136,17 +141,18 @@ class Fit:
 
     def _finish(self, run: Run) -> None:
         predictor, recipe = self.predictor, run.recipe
-        if recipe.clip is not None:
-            correct_intercepts(predictor, self.data, run.threads)
+        biased = recipe.clip is not None and recipe.optimizer != SOLVER
+        if biased or recipe.corrects_on_held_out_rows or predictor.decoder.never_negative:
+            correct_intercepts(predictor, recipe, self.data, run.threads)
         if self.request.recipe.learning_rate != "auto" or self.request.controls.resume is not None:
-            self.backend.with_summary(
+            self.backend.with_summaries(
                 partial(check_for_collapse, predictor=predictor, recipe=recipe)
             )
 
 
-def _digest_columns(reader: Any, target: Any) -> str:
+def _digest_columns(reader: Reader, target: Target) -> str:
     return digest(reader.names, reader.kinds, reader.levels, target.classes)
 
 
-def _digest_rows(loader: Loader) -> list[str]:
-    return [digest(*examples) for examples in loader.examples()]
+def _digest_rows(training: Summary, validation: Summary | None) -> dict[str, str]:
+    return {"rows": training.digest, "validation": validation.digest if validation else ""}

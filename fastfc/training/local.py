@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 from typing import Any
+
+import numpy as np
 
 from fastfc._typing import Threads
 from fastfc.data.blocks import Blocks, MemoryBlocks
@@ -20,9 +23,11 @@ from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader
 from fastfc.tables.table import read_table
 from fastfc.tables.targets import Target
-from fastfc.training.backend import Result
+from fastfc.training.backend import Dataset, Result
 from fastfc.training.ensemble import EnsembleSession, open_session
 from fastfc.training.options import Controls, Recipe
+
+_KEYS = 1  # tells their random numbers from those of the split
 
 
 @dataclass
@@ -51,12 +56,14 @@ class LocalSet:
         return open_session(self.loader, recipe, window, span, threads)
 
 
-def prepare_rows(predictor: Predictor, prefix: str, rows: tuple[Any, ...]) -> MemoryBlocks:
+def prepare_rows(
+    reader: Reader, target: Target, prefix: str, rows: tuple[Any, ...]
+) -> MemoryBlocks:
     """Check `(X, y)` and any weights against those of training, and prepare them."""
-    chunk = read_chunk(predictor.reader.read, predictor.target.task, prefix, *rows)
+    chunk = read_chunk(reader.read, target.task, prefix, *rows)
     if not len(chunk):
         raise ValueError(f"{prefix}X has no rows, or sample_weight is zero for every row")
-    return chunk.prepare(predictor.reader, predictor.target)
+    return chunk.prepare(reader, target)
 
 
 def local_backend(X: Any, y: Any, controls: Controls, files: ExitStack) -> MemoryBackend:
@@ -66,6 +73,8 @@ def local_backend(X: Any, y: Any, controls: Controls, files: ExitStack) -> Memor
     if y is not None:
         return MemoryBackend(X, y, controls)
     require_source(X, controls.sample_weight, "train")
+    if controls.groups is not None:
+        raise TypeError("with chunks, yield (X, y, sample_weight, groups) in place of groups=")
     if isinstance(X, Iterator):
         raise TypeError(
             "X is an iterator, which can be read only once. Pass a list of (X, y) chunks, or "
@@ -74,43 +83,66 @@ def local_backend(X: Any, y: Any, controls: Controls, files: ExitStack) -> Memor
     return StreamBackend(X, controls, files)
 
 
+def prepare_side(
+    side: Chunk, reader: Reader, target: Target, recipe: Recipe, part: int
+) -> MemoryBlocks:
+    """Prepare the training rows of a chunk. Where members hold rows out, each needs its key."""
+    blocks = side.prepare(reader, target)
+    if recipe.corrects_on_held_out_rows and blocks.examples.keys is None:
+        keys = np.random.default_rng([recipe.seed, part, _KEYS]).permutation(blocks.rows)
+        blocks.examples = blocks.examples._replace(keys=(keys + 0.5) / blocks.rows)
+    return blocks
+
+
 class MemoryBackend:
     """One table, which is read once and is then used in place."""
 
     def __init__(self, X: Any, y: Any, controls: Controls) -> None:
-        self.rows = X, y, controls.sample_weight
+        self.rows, self.controls = (X, y, controls.sample_weight, controls.groups), controls
         self.read = partial(read_table, categorical=controls.categorical)
-        self.blocks: list[Blocks] = []  # for training, and then any that are held out
+        self.blocks: dict[str, Blocks] = {}  # for "training", "monitor" and "validation"
+        self.summaries: dict[str, Summary] = {}
 
     def survey(self, recipe: Recipe) -> DataSurvey:
         """Make the first pass, over the rows that the recipe does not hold out."""
-        chunk = read_chunk(self.read, recipe.task_hint, "", *self.rows)
-        self.sides = chunk.split(recipe.holdout, [recipe.seed, 0])
+        chunk, self.recipe = read_chunk(self.read, recipe.task_hint, "", *self.rows), recipe
+        self.sides = chunk.split(recipe.holdout, [recipe.seed, 0], whole=True)
         return merge([self.sides[0].survey(recipe.task_hint)])
 
     def prepare(self, reader: Reader, target: Target) -> None:
-        """Prepare the rows, and summarize those for training."""
-        blocks = [side.prepare(reader, target) for side in self.sides if side is not None]
-        self.summary = merge([summarize(blocks[0], reader)])
-        self.blocks += blocks
+        """Prepare and summarize the rows."""
+        self._prepare_own(reader, target)
+        if self.recipe.holdout and "validation" not in self.summaries:
+            raise ValueError(f"validation={self.recipe.holdout} holds out none of so few rows")
+        for name, rows in self.controls.watched_rows.items():
+            self._keep(name, prepare_rows(reader, target, f"{name}'s ", rows), reader)
+
+    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+        """Apply a function to the summaries of the training rows and of any for validation."""
+        return function(self.summaries["training"], self.summaries.get("validation"))
+
+    def datasets(self, predictor: Predictor, recipe: Recipe) -> tuple[LocalSet, dict[str, Dataset]]:
+        """Return the training rows, and any others by their names."""
+        sets = {
+            name: LocalSet(Loader(own, predictor, recipe.batch_size, recipe.seed))
+            for name, own in self.blocks.items()
+        }
+        return sets.pop("training"), dict(sets)
+
+    def _prepare_own(self, reader: Reader, target: Target) -> None:
+        kept, held = self.sides
         del self.sides
+        self._keep("training", prepare_side(kept, reader, target, self.recipe, 0), reader)
+        if held:
+            self._keep("validation", held.prepare(reader, target), reader)
 
-    def with_summary(self, function: Callable[[Summary], Result]) -> Result:
-        """Apply a function to the summary."""
-        return function(self.summary)
+    def _keep(self, name: str, blocks: MemoryBlocks, reader: Reader) -> None:
+        self.blocks[name] = blocks
+        if name != "monitor":
+            self._add_summary(name, blocks, reader, 0)
 
-    def datasets(self, predictor: Predictor, recipe: Recipe) -> tuple[LocalSet, LocalSet | None]:
-        """Return the training rows, and any that are held out."""
-        if not self.blocks[-1].rows:
-            raise ValueError(f"validation={recipe.holdout} holds out none of so few rows")
-        sets = [
-            LocalSet(Loader(own, predictor, recipe.batch_size, recipe.seed)) for own in self.blocks
-        ]
-        return sets[0], sets[1] if recipe.holdout else None
-
-    def watch(self, predictor: Predictor, prefix: str, rows: tuple[Any, ...]) -> LocalSet:
-        """Return other rows, to evaluate the predictor on."""
-        return LocalSet(Loader(prepare_rows(predictor, prefix, rows), predictor))
+    def _add_summary(self, name: str, blocks: MemoryBlocks, reader: Reader, part: int) -> None:
+        self.summaries[name] = merge([self.summaries.get(name), summarize(blocks, reader, part)])
 
 
 class StreamBackend(MemoryBackend):
@@ -126,12 +158,6 @@ class StreamBackend(MemoryBackend):
         self.recipe = recipe
         return merge(self._survey(part, chunk) for part, chunk in enumerate(self._chunks()))
 
-    def prepare(self, reader: Reader, target: Target) -> None:
-        """Make the second pass, which must find the chunks of the first."""
-        spools = [Spool(self.files) for _ in range(2 if self.recipe.holdout else 1)]
-        self.summary = merge(self._spool(spools, reader, target))
-        self.blocks += spools
-
     def _chunks(self) -> Iterator[Chunk]:
         return (
             read_chunk(self.read, self.recipe.task_hint, *own) for own in chunks_of(self.source)
@@ -144,17 +170,20 @@ class StreamBackend(MemoryBackend):
         self.seen.append(chunk.digest())
         return self._split(part, chunk)[0].survey(self.recipe.task_hint)
 
-    def _spool(
-        self, spools: list[Spool], reader: Reader, target: Target
-    ) -> Iterator[Summary | None]:
+    def _prepare_own(self, reader: Reader, target: Target) -> None:
+        """Make the second pass, which must find the chunks of the first."""
+        spools: dict[str, Spool] = defaultdict(partial(Spool, self.files))
         for part, (chunk, seen) in enumerate(zip_longest(self._chunks(), self.seen)):
             if chunk is None or chunk.digest() != seen:
                 raise ValueError(
                     f"chunk {part} of X changed between its two readings: a source must start "
                     "afresh, and give the same rows in the same order, each time that it is read"
                 )
-            for spool, side in zip(spools, self._split(part, chunk), strict=False):
+            for name, side in zip(
+                ("training", "validation"), self._split(part, chunk), strict=True
+            ):
                 if side:
-                    blocks = side.prepare(reader, target)
-                    spool.append(blocks)
-                    yield summarize(blocks, reader, part) if spool is spools[0] else None
+                    blocks = prepare_side(side, reader, target, self.recipe, part)
+                    spools[name].append(blocks)
+                    self._add_summary(name, blocks, reader, part)
+        self.blocks |= spools

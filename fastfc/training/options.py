@@ -12,11 +12,21 @@ from fastfc import _validation as checks
 from fastfc import losses
 from fastfc._typing import Path, Threads
 from fastfc.data.sources import is_source
-from fastfc.engine.options import ACTIVATIONS, OPTIMIZERS, SCHEDULES, Options
+from fastfc.engine.options import (
+    ACTIVATIONS,
+    DEFAULT_POWER,
+    OPTIMIZERS,
+    SCHEDULES,
+    Options,
+    check_power,
+    check_quantile,
+)
 from fastfc.engine.threads import check_threads
 from fastfc.predictor.combine import MULTICLASS
 from fastfc.storage.schema import PLAIN, Record, require
 from fastfc.tables.targets import TASKS
+
+SOLVER = "lbfgs"  # the optimizer of a linear model that is solved, and not trained by steps
 
 Check = Callable[[str, Any], Any]  # (name, value) -> the value in plain Python
 
@@ -41,6 +51,15 @@ def _batch_size(name: str, value: Any) -> int | str:
     return checks.integer(name, value)
 
 
+def _levels(name: str, value: Any) -> float | tuple[float, ...]:
+    levels = check_quantile(value)
+    if not isinstance(levels, tuple):
+        return levels
+    if not 0 < len(set(levels)) == len(levels):
+        raise ValueError(f"{name} must have one or more different levels, not {value!r}")
+    return tuple(sorted(levels))
+
+
 def _or_none(check: Check) -> Check:
     return lambda name, value: None if value is None else check(name, value)
 
@@ -58,12 +77,13 @@ class Recipe:
         hidden: the widths of the hidden layers; `()` makes a linear model.
         activation: of the hidden units, as in `Network`.
         output: softmax or sigmoid for labels, identity for regression.
-        loss: cross_entropy or squared for labels; squared, absolute, quantile or poisson
-            for regression.
-        quantile: the level of the quantile loss.
+        loss: cross_entropy or squared for labels; squared, absolute, quantile, poisson or
+            tweedie for regression.
+        quantile: the level of the quantile loss, or several, which are predicted in rising order.
+        power: of the Tweedie loss, from 1 (Poisson) to 2 (gamma).
         multiclass: joint, one_vs_rest or one_vs_one.
         ensemble: the number of models whose predictions are averaged.
-        optimizer: sgd, momentum or adam.
+        optimizer: sgd, momentum or adam; or lbfgs, which solves a linear model to its optimum.
         momentum: of the momentum optimizer.
         batch_size: rows in a step, or "full" for all of them.
         learning_rate: the rate at the first step.
@@ -83,15 +103,16 @@ class Recipe:
 
     task: str = _one_of(TASKS)
     hidden: Any = _option("auto", _widths)
-    activation: str = _one_of(ACTIVATIONS, "relu")
+    activation: str = _one_of(ACTIVATIONS)
     output: str = _one_of(losses.OUTPUTS)
     loss: str = _one_of(losses.NAMES)
-    quantile: Any = _option(0.5, partial(_POSITIVE, below=1))
+    quantile: Any = _option(0.5, _levels)
+    power: float = _option(DEFAULT_POWER, lambda name, value: check_power(value))
     multiclass: str = _one_of(MULTICLASS, "joint")
     ensemble: Any = _option("auto", checks.integer)
-    optimizer: str = _one_of(OPTIMIZERS, "sgd")
+    optimizer: str = _one_of([*OPTIMIZERS, SOLVER])
     momentum: float = _option(0.9, _SHARE)
-    batch_size: Any = _option(1, _batch_size)
+    batch_size: Any = _option("auto", _batch_size)
     learning_rate: Any = _option("auto", _POSITIVE)
     schedule: str = _one_of(SCHEDULES)
     epochs: Any = _option("auto", checks.integer)
@@ -126,7 +147,15 @@ class Recipe:
 
     def engine_options(self) -> Options:
         """Return the engine's options of a recipe with no "auto" left."""
-        return Options(**{name: getattr(self, name) for name in _SHARED_WITH_THE_ENGINE})
+        options = {name: getattr(self, name) for name in _SHARED_WITH_THE_ENGINE}
+        if self.optimizer == SOLVER:  # `partial_fit` takes steps all the same
+            options["optimizer"] = "sgd"
+        return Options(**options)
+
+    @property
+    def corrects_on_held_out_rows(self) -> bool:
+        """Whether each member holds rows out: its own would make its quantiles too narrow."""
+        return self.loss == "quantile" and self.hidden != ()
 
 
 _SHARED_WITH_THE_ENGINE = {f.name for f in fields(Recipe)} & {f.name for f in fields(Options)}
@@ -145,10 +174,10 @@ def _resolved_recipe(**options: Any) -> Recipe:
 RECIPE = Record(
     _resolved_recipe,
     task=PLAIN, hidden=PLAIN, activation=PLAIN, output=PLAIN, loss=PLAIN, quantile=PLAIN,
-    multiclass=PLAIN, ensemble=PLAIN, optimizer=PLAIN, momentum=PLAIN, batch_size=PLAIN,
-    learning_rate=PLAIN, schedule=PLAIN, epochs=PLAIN, l2=PLAIN, clip=PLAIN, dropout=PLAIN,
-    hidden_dropout=PLAIN, label_smoothing=PLAIN, patience=PLAIN, holdout=PLAIN, engine=PLAIN,
-    dtype=PLAIN, seed=PLAIN,
+    power=PLAIN, multiclass=PLAIN, ensemble=PLAIN, optimizer=PLAIN, momentum=PLAIN,
+    batch_size=PLAIN, learning_rate=PLAIN, schedule=PLAIN, epochs=PLAIN, l2=PLAIN, clip=PLAIN,
+    dropout=PLAIN, hidden_dropout=PLAIN, label_smoothing=PLAIN, patience=PLAIN, holdout=PLAIN,
+    engine=PLAIN, dtype=PLAIN, seed=PLAIN,
 )  # fmt: skip
 
 
@@ -159,6 +188,7 @@ class Controls:
     Args:
         sample_weight: how much each row counts. A row of weight zero is left out.
         class_weight: "balanced", or a weight for some of the labels.
+        groups: a person, a site or the like for each row. No split parts the rows of a group.
         categorical: names or positions of columns to take as categories, whatever they hold.
         validation: a share of the rows, or `(X, y)`. The best epoch on these rows is kept.
         monitor: test rows `(X, y)`, or True for the training rows alone. Their loss and
@@ -175,6 +205,7 @@ class Controls:
 
     sample_weight: Any = None
     class_weight: Mapping[Any, float] | str | None = None
+    groups: Any = None
     categorical: Sequence[str | int] = ()
     validation: float | tuple[Any, ...] | None = None
     monitor: tuple[Any, ...] | bool | None = None

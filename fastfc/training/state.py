@@ -20,6 +20,7 @@ from fastfc.storage.schema import (
     Record,
     require,
 )
+from fastfc.training.findings import FINDINGS, Findings
 from fastfc.training.members import combiner_of
 from fastfc.training.options import RECIPE, Recipe
 
@@ -52,11 +53,13 @@ class TrainingState:
     """The recipe and the history of a model, and the `progress` of its run until that is finished.
 
     `digests` recognise the same options and data again, by the name of each part.
+    `findings` are the trial's, if there was one.
     """
 
     recipe: Recipe
     history: dict[str, list[float]] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    findings: Findings | None = None
     progress: Progress | None = None
 
     def check(self, predictor: Predictor) -> None:
@@ -107,5 +110,10 @@ _PROGRESS = Record(
     restart=ListOf(NETWORK),
 )
 TRAINING = Record(
-    TrainingState, recipe=RECIPE, history=HISTORY, digests=MapOf(TEXT), progress=Nullable(_PROGRESS)
+    TrainingState,
+    recipe=RECIPE,
+    history=HISTORY,
+    digests=MapOf(TEXT),
+    findings=Nullable(FINDINGS),
+    progress=Nullable(_PROGRESS),
 )

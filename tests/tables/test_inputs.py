@@ -191,9 +191,9 @@ def test_what_training_never_saw_adds_no_noise():
     predictor = quick(frame, Y).predictor
     row = pd.DataFrame({"x": [np.nan], "flat": [-1e9], "gap": [3.0], "c": ["new"]})
     typical = row.assign(x=predictor.encoding.scaling.center[0], flat=14.62, gap=np.nan, c=None)
-    inputs = [predictor.encode(predictor.reader.read(table))[0] for table in (row, typical)]
+    inputs = [predictor.encode(predictor.reader.read(table)).toarray() for table in (row, typical)]
     np.testing.assert_array_equal(*inputs)
-    assert not inputs[0][[1, 2, -2, -1]].any()
+    assert not inputs[0][0, [1, 2, -2, -1]].any()
 
 
 def test_repr_names_the_columns_that_give_no_input():

@@ -200,4 +200,4 @@ def test_ctrl_c_while_a_thread_starts_leaves_no_member_training(monkeypatch):
     with pytest.raises(KeyboardInterrupt) as caught:
         fastfc.train(X, Y, hidden=(32,), epochs=10**6, ensemble=2, threads=2)
     started[0].join()
-    assert not any(network.get_parameters()[1][-1].any() for network in caught.value.model.networks)
+    assert not any(network.get_parameters()[1][0].any() for network in caught.value.model.networks)

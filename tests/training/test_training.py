@@ -45,9 +45,10 @@ def test_defaults_learn_digits_quietly(digits, capsys):
 
 
 def test_dropout_spares_independent_columns():
-    table = np.random.default_rng(0).normal(size=(500, 100))
+    table = np.random.default_rng(0).normal(size=(2000, 60))
     y = table.sum(axis=1) > 0
-    apart, alike = (fastfc.train(own, y, epochs=1) for own in (table, table + table[:, :1]))
+    shared = table + table.mean(axis=1, keepdims=True) * 8
+    apart, alike = (fastfc.train(own, y, hidden=32, epochs=1) for own in (table, shared))
     assert apart.recipe.dropout < alike.recipe.dropout / 10
 
 

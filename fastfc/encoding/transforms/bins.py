@@ -10,8 +10,9 @@ from fastfc._typing import Array
 from fastfc.encoding.transforms.scaling import Scaling, quantiles
 from fastfc.storage.schema import FLOATS, INTEGERS, Record, require
 
-_PER_COLUMN, _IN_ALL, _ROWS_PER_BIN = 20, 144, 20
+_ROWS_PER_BIN = 20
 _NARROWEST = 1e-9  # deviations
+_CROWDED = 0.5  # a value that has this share of a column would leave the others few bins
 
 
 @dataclass(eq=False)
@@ -27,11 +28,22 @@ class Bins:
         require(same, "the bins' arrays do not fit together")
 
     @classmethod
-    def fit(cls, ordered: Array, scaling: Scaling, rows: int) -> Bins:
-        """Cut each row of sorted values at its quantiles, as finely as `rows` can support."""
-        columns = max(int(np.count_nonzero(scaling.scale)), 1)
-        count = min(_PER_COLUMN, rows // (_ROWS_PER_BIN * columns), _IN_ALL // columns)
-        edges = quantiles(ordered, np.linspace(0, 1, count + 1))
+    def fit(cls, ordered: Array, scaling: Scaling, counts: Array) -> Bins:
+        """Cut each row of sorted values at its quantiles, into at most its count of bins."""
+        most = int(counts.max(initial=0))
+        if most < 2:
+            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0))
+        # Past a row's own count, its edges repeat.
+        edges = quantiles(ordered, np.arange(most + 1) / np.maximum(counts, 1)[:, None])
+        common = ordered == scaling.center[:, None]  # a value that fills most rows is the median
+        crowded = (np.count_nonzero(common, axis=1) > _CROWDED * ordered.shape[1]) & (counts > 1)
+        for j in np.flatnonzero(crowded):
+            others = ordered[j][~common[j]]
+            own = min(counts[j] - 1, len(others) // _ROWS_PER_BIN)
+            if own:
+                edges[j] = scaling.center[j]
+                edges[j, : own + 1] = quantiles(others[None], np.arange(own + 1) / own)
+                edges[j].sort()
         edges = (edges - scaling.center[:, None]) * scaling.scale[:, None]
         widths = np.diff(edges)
         wide = widths > _NARROWEST

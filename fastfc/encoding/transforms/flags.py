@@ -8,6 +8,7 @@ import numpy as np
 
 from fastfc._typing import Array
 from fastfc.encoding.statistics import DenseStatistics
+from fastfc.encoding.transforms.sentinels import Sentinels
 from fastfc.storage.schema import INTEGERS, Record
 
 
@@ -18,11 +19,13 @@ class Flags:
     column: Array
 
     @classmethod
-    def fit(cls, statistics: DenseStatistics, sources: Array) -> Flags:
-        """Flag each of the user's columns that has gaps, once, by the first of its numbers."""
+    def fit(cls, statistics: DenseStatistics, sources: Array, sentinels: Sentinels) -> Flags:
+        """Flag each of the user's columns that has gaps once, and each number with a sentinel."""
         firsts = np.unique(sources, return_index=True)[1]
         missing = statistics.missing[firsts]
-        return cls(firsts[(missing > 0) & (missing < statistics.rows)])
+        return cls(
+            np.union1d(firsts[(missing > 0) & (missing < statistics.rows)], sentinels.column)
+        )
 
     def apply(self, numbers: Array) -> Array:
         """Return the inputs for numbers as they were read."""

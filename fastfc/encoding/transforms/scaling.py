@@ -1,66 +1,114 @@
-"""Numbers, standardised and bounded."""
+"""Numbers, standardised, with long tails drawn in and wild values bounded."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastfc._typing import Array
-from fastfc.storage.schema import FLOATS, Record, require
+from fastfc.storage.schema import FLOATS, NUMBER, Record, require
 
 UNBOUNDED = 1e15  # the bound of a linear model, which only keeps float32 from overflowing
-_BOUND = 4.0  # deviations
+_KNEE, _FAR = 3.0, 50.0  # deviations
 _TAIL = 0.005  # the share of each tail that does not count toward a column's scale
-_WILD = 10  # a value this many spans beyond the tails is in the wrong unit
+_WOKEN_REACH = 3.0  # deviations from the middle to the extremes, as in normal numbers
+_FEW = 10  # of fewer values, the extremes count too
+_WILD = 30  # a value this many spans beyond the tails is in the wrong unit, and no long tail
 
 
 @dataclass(eq=False)
 class Scaling:
-    """`(x - center) * scale`, which is 0 for a missing `x`, and is kept from `low` to `high`."""
+    """`u = (x - center) * scale`, which is 0 for a missing `x`, and is kept from `low` to `high`.
+
+    Beyond the `knee`, the input grows only with the logarithm of `u`.
+    """
 
     center: Array
     scale: Array
     low: Array
     high: Array
+    knee: float = UNBOUNDED
 
     def __post_init__(self) -> None:
         lengths = {len(self.center), len(self.scale), len(self.low), len(self.high)}
-        require(len(lengths) == 1, "the scaling's arrays do not fit together")
+        require(len(lengths) == 1 and self.knee > 0, "the scaling's parts do not fit together")
 
     @classmethod
-    def fit(cls, ordered: Array, ranges: Array, linear: bool) -> Scaling:
-        """Standardise by the spread of each row of sorted values, with their tails pulled in."""
-        bottom, median, top = quantiles(ordered, np.array([0, 0.5, 1])).T[:, :, None]
+    def fit(cls, ordered: Array, low: Array, high: Array, linear: bool) -> Scaling:
+        """Standardise each row of sorted values, which sample a number from `low` to `high`."""
+        bottom, median, top = quantiles(ordered, np.array([0, 0.5, 1])).T.copy()
         with np.errstate(all="ignore"):
             span = top - bottom
-            values = (ordered - median) / span  # of size 1, so squares neither overflow nor vanish
-            tails_in = values.clip((bottom - median) / span, (top - median) / span)
+            # Of size 1, so that squares neither overflow nor vanish.
+            values = (ordered - median[:, None]) / span[:, None]
+            tails = ((bottom - median) / span)[:, None], ((top - median) / span)[:, None]
+            tails_in = values.clip(*tails)
             values = np.where(np.abs(values) <= _WILD, values, tails_in) if linear else tails_in
-            spread = values.std(axis=1, where=~np.isnan(values) | ~(span > 0)) * span[:, 0]
+            spread = _deviation(values) * span
             # A column of nearly one value has no spread between its tails: use its whole range.
-            spread = np.where(spread > 0, spread, ranges)
-            rounding = np.maximum(4 * np.spacing(np.abs(median[:, 0])), 1e-300)
-            varies = spread > rounding
+            spread = np.where(spread > 0, spread, high - low)
+            varies = spread > _rounding(median)
             scale = np.where(varies, 1 / spread, 0.0)
-        bound = np.full(len(scale), UNBOUNDED if linear else _BOUND)
-        return cls(np.where(varies, median[:, 0], 0.0), scale, -bound, bound)
+            if linear:
+                return cls(median, scale, *np.outer([-1, 1], np.full(len(scale), UNBOUNDED)))
+            reach = np.fmin(np.array([median - low, high - median]), _WILD * span) * scale
+        below, above = np.fmax(reach, _KNEE + 1)
+        return cls(median, scale, -below, above, _KNEE)
+
+    def bounded(self) -> Scaling:
+        """Return a linear scaling with bounds that only a wild value meets."""
+        return replace(self, low=self.low.clip(-_FAR), high=self.high.clip(None, _FAR))
+
+    def woken(self, table: Array) -> tuple[Scaling, Array]:
+        """Scale the numbers that were constant and vary in these rows, and say which they are."""
+        idle = np.flatnonzero(self.scale == 0)
+        if not len(idle):
+            return self, idle
+        values = np.asarray(table[:, idle], np.float64)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        # Where they do not vary among themselves, their distance from the old constant counts.
+        center = np.where(high > low, low / 2 + high / 2, self.center[idle])
+        reach = np.fmax(high - center, center - low)
+        varies = reach > _rounding(center)
+        centers, scales, woken = self.center.copy(), self.scale.copy(), idle[varies]
+        centers[woken], scales[woken] = center[varies], _WOKEN_REACH / reach[varies]
+        return replace(self, center=centers, scale=scales), woken
 
     def standardize(self, numbers: Array) -> Array:
-        """Return the standardised numbers, without their bounds."""
+        """Return `u`, without its bounds."""
         return (np.where(np.isnan(numbers), self.center, numbers) - self.center) * self.scale
 
     def apply(self, standard: Array) -> Array:
         """Return the inputs for standardised numbers."""
-        return np.clip(standard, self.low, self.high)
+        bounded = np.clip(standard, self.low, self.high)
+        if (self.high <= self.knee).all() and (self.low >= -self.knee).all():
+            return bounded
+        beyond = np.log(np.maximum(np.abs(bounded), self.knee) / self.knee)
+        return np.clip(bounded, -self.knee, self.knee) * (beyond + 1)
+
+
+def _rounding(values: Array) -> Array:
+    """Return the spread that rounding alone could give to values of this size."""
+    return np.maximum(4 * np.spacing(np.abs(values)), 1e-300)
+
+
+def _deviation(values: Array) -> Array:
+    """Return each row's standard deviation, without its NaNs."""
+    present = values == values
+    counts = np.count_nonzero(present, axis=1)
+    values = values if present.all() else np.where(present, values, 0)
+    mean = values.sum(axis=1) / counts
+    return np.sqrt(np.einsum("ij,ij->i", values, values) / counts - mean**2)
 
 
 def quantiles(ordered: Array, shares: Array) -> Array:
     """Pick order statistics of each row, never its extremes: either may be a wild value."""
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1, 0)
-    margin = np.where(last >= 9, np.maximum(_TAIL * last, 1), 0)  # under ten values, all count
-    ranks = np.rint(np.clip(shares * last, margin, last - margin)).astype(np.intp)
-    return np.nan_to_num(np.take_along_axis(ordered, ranks, axis=1))
+    last = np.maximum(np.count_nonzero(ordered == ordered, axis=1, keepdims=True) - 1, 0)
+    margin = np.where(last >= _FEW - 1, np.maximum(_TAIL * last, 1), 0)
+    ranks = np.rint(np.minimum(np.maximum(shares * last, margin), last - margin)).astype(np.intp)
+    picked = ordered[np.arange(len(ordered))[:, None], ranks]
+    return np.where(picked == picked, picked, 0.0)
 
 
-SCHEMA = Record(Scaling, center=FLOATS, scale=FLOATS, low=FLOATS, high=FLOATS)
+SCHEMA = Record(Scaling, center=FLOATS, scale=FLOATS, low=FLOATS, high=FLOATS, knee=NUMBER)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfc._typing import Array
-from fastfc.storage.schema import FLOATS, NUMBER, Record, require
+from fastfc.storage.schema import FLOATS, Record, require
 
 COMPONENTS = 8
 _CALM = 0.3  # a variance below this is left alone
@@ -21,15 +21,22 @@ _ROWS = 2048  # find the components well enough
 
 @dataclass(eq=False)
 class Whitening:
-    """`gain * (v - v A^T A)` for `v = inputs - mean`. `components` has A's rows, end to end."""
+    """`gains * (v - v A^T A)` for `v = inputs - mean`. `components` has A's rows, end to end."""
 
     mean: Array
     components: Array
-    gain: float
+    gains: Array
 
     def __post_init__(self) -> None:
         fits = len(self.components) in (0, COMPONENTS * len(self.mean))
-        require(fits and 0 < self.gain < np.inf, "the whitening's parts do not fit together")
+        require(
+            fits and len(self.gains) == len(self.mean), "the whitening's parts do not fit together"
+        )
+
+    @classmethod
+    def centring(cls, mean: Array) -> Whitening:
+        """Return the whitening that only takes off a mean."""
+        return cls(mean, np.empty(0), np.ones(len(mean)))
 
     @classmethod
     def fit(cls, mean: Array, centred: Array, squared_norm: float) -> Whitening:
@@ -40,7 +47,8 @@ class Whitening:
         kept = (calm / np.maximum(variances, calm)) ** _STRENGTH
         components = directions * np.sqrt(1 - kept)[:, None]
         lost = ((centred @ directions.T) ** 2).mean(axis=0) @ (1 - kept**2)
-        return cls(mean, components.ravel(), float(squared_norm / (squared_norm - lost)) ** 0.5)
+        gain = (squared_norm / (squared_norm - lost)) ** 0.5
+        return cls(mean, components.ravel(), np.full(len(mean), gain))
 
     def apply(self, inputs: Array) -> Array:
         """Return the inputs, centred and whitened."""
@@ -48,7 +56,7 @@ class Whitening:
         if len(self.components):
             components = self.components.reshape(COMPONENTS, -1)
             inputs = inputs - (inputs @ components.T) @ components
-        return inputs * self.gain
+        return inputs * self.gains
 
 
 def _principal(centred: Array, count: int) -> tuple[Array, Array]:
@@ -64,4 +72,4 @@ def _principal(centred: Array, count: int) -> tuple[Array, Array]:
     return variances, directions * centred.any(axis=0)  # an unused input stays exactly zero
 
 
-SCHEMA = Record(Whitening, mean=FLOATS, components=FLOATS, gain=NUMBER)
+SCHEMA = Record(Whitening, mean=FLOATS, components=FLOATS, gains=FLOATS)

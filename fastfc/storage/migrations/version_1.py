@@ -1,9 +1,11 @@
 """Version 1 to version 2. A bare network is the same in both."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from fastfc._typing import Array
 from fastfc.storage.migrations import columns
 from fastfc.storage.schema import FLOATS, NUMBER, require
 
@@ -19,7 +21,8 @@ def upgrade(description: Plain) -> Plain:
     if list(description) != ["model"]:
         return description
     model = description["model"]
-    recipe, networks = model["recipe"], model["networks"]
+    recipe, shares = model["recipe"], _level_shares(model["encoding"])
+    networks = [_looking_up(network, shares) for network in model["networks"]]
     classes = len(model["target"]["mean"]) if recipe["task"] == "classification" else 0
     upgraded = {
         "reader": columns.from_version_1(model["encoding"]),
@@ -32,12 +35,14 @@ def upgrade(description: Plain) -> Plain:
             "outputs": networks[0]["sizes"][-1],
             "softmax": recipe["output"] == "softmax",
         },
-        "decoder": {"target": model["target"]},
+        "decoder": {"target": model["target"], "several_quantiles": False, "never_negative": []},
         "training": {
-            "recipe": recipe | {"patience": None},
+            "recipe": recipe | {"patience": None, "power": 1.5},
             "history": model["history"],
             "digests": {},  # version 1 had a checksum of a few rows, which proves too little
-            "progress": model["position"] and _progress(model["position"], recipe, networks),
+            "findings": None,
+            "progress": model["position"]
+            and _progress(model["position"], recipe, networks, shares),
         },
     }
     return {"model": upgraded}
@@ -47,23 +52,55 @@ def _encoding(old: Plain) -> Plain:
     offset = FLOATS.read(old["offset"], "encoding.offset")
     bound = np.full(len(old["scale"]), NUMBER.read(old["limit"], "encoding.limit"))
     require(np.array_equal(old["fill"], old["center"]), "encoding.fill is not its center")
-    scaling = {"center": old["center"], "scale": old["scale"], "low": -bound, "high": bound}
+    scaling = {
+        "center": old["center"],
+        "scale": old["scale"],
+        "low": -bound,
+        "high": bound,
+        "knee": NUMBER.read(old["limit"], "encoding.limit"),
+    }
     if old["sparse"]:
         return {"kind": "sparse", "scaling": scaling, "squared_norm": old["energy"]}
     sizes = np.array([len(levels) for levels in old["levels"]], np.int64)
-    mean, shares = np.split(offset, [len(offset) - sizes.sum()])
+    mean = offset[: len(offset) - sizes.sum()]
+    gains = np.full(len(mean), NUMBER.read(old["gain"], "encoding.gain"))
     return {
         "kind": "dense",
+        "sentinels": {"column": np.empty(0, np.int64), "value": np.empty(0)},
         "scaling": scaling,
         "bins": {"column": old["bin_column"], "start": old["bin_start"], "slope": old["bin_slope"]},
         "flags": {"column": old["flag_column"]},
-        "whitening": {"mean": mean, "components": old["axes"], "gain": old["gain"]},
-        "categories": {"sizes": sizes, "shares": shares},
+        "whitening": {"mean": mean, "components": old["axes"], "gains": gains},
+        "lookups": {"sizes": sizes, "codes": [], "words": 0, "gains": np.ones(len(sizes) + 1)},
         "squared_norm": old["energy"],
     }
 
 
-def _progress(old: Plain, recipe: Plain, networks: list[Plain]) -> Plain:
+def _level_shares(old: Plain) -> list[Array]:
+    """Return, for each category, what was taken off its one-hot inputs."""
+    offset, sizes = FLOATS.read(old["offset"], "encoding.offset"), list(map(len, old["levels"]))
+    ends = len(offset) - sum(sizes) + np.cumsum([0, *sizes])
+    return [offset[start:end] for start, end in pairwise(ends)]
+
+
+def _looking_up(network: Plain, shares: list[Array]) -> Plain:
+    """Return a network that looks each level up, and gives the outputs that it gave before.
+
+    A known level's inputs were one-hot less the shares, so its row of the first layer loses the
+    shares' mean of the rows. An unknown level adds nothing in either version.
+    """
+    inputs, units = network["sizes"][:2]
+    parameters = network["parameters"].copy()
+    first = parameters[: inputs * units].reshape(inputs, units)
+    at = inputs - sum(map(len, shares))
+    with np.errstate(all="ignore"):  # weights that are not finite are refused later
+        for own in shares:
+            first[at : at + len(own)] -= own @ first[at : at + len(own)]
+            at += len(own)
+    return network | {"parameters": parameters}
+
+
+def _progress(old: Plain, recipe: Plain, networks: list[Plain], shares: list[Array]) -> Plain:
     # A time limit makes the schedule run ahead of the epochs.
     done = min(old["schedule"] * recipe["epochs"], old["epoch"] + 0.99)
     best: list[Plain] = []
@@ -71,6 +108,7 @@ def _progress(old: Plain, recipe: Plain, networks: list[Plain]) -> Plain:
     for at in range(0, len(old["best"]), 2 * layers):  # a member's weights, then its biases
         weights, biases = old["best"][at : at + layers], old["best"][at + layers : at + 2 * layers]
         arrays = [array.ravel() for layer in zip(weights, biases, strict=True) for array in layer]
-        best.append(networks[len(best)] | {"parameters": np.concatenate(arrays)})
+        network = networks[len(best)] | {"parameters": np.concatenate(arrays)}
+        best.append(_looking_up(network, shares))
     unchanged = {key: old[key] for key in _UNCHANGED_PROGRESS}
     return unchanged | {"done": done, "best": best, "restart": []}

@@ -1,0 +1,178 @@
+"""What a trial's gradients and residuals tell of the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfc._matrices import MixedRows, dense_part
+from fastfc._typing import Array
+from fastfc.encoding import DenseEncoding
+from fastfc.losses import LOG
+from fastfc.training.trial import Trial
+
+_GRADIENT_ROWS = 1000
+_OUTPUTS = 4  # the residuals of so many are looked at
+_QUERIES, _NEIGHBOURS, _LEVELS_COMPARED = 200, 2000, 200
+_COLUMNS_COMPARED = 32
+_LARGEST_EFFECT = 1.0  # a variance: where classes barely overlap, the estimate has no bound
+_SIGNIFICANT = 4.0  # standard errors
+
+
+class LevelEffect(NamedTuple):
+    """What the residuals of one level have in common.
+
+    `variance` is that of the levels' effects on the scores, less its standard error. `share` is
+    their part of the residuals' variance, or 0 if it could be chance.
+    """
+
+    variance: float
+    share: float
+
+
+@dataclass
+class Diagnostics:
+    """Questions to a trial on a table. Residuals are of the held-out rows, and then the others."""
+
+    trial: Trial
+    encoding: DenseEncoding
+
+    @cached_property
+    def table(self) -> Array:
+        """The prepared numbers and codes."""
+        sides = self.trial.unseen.prepared.X, self.trial.seen.prepared.X
+        return np.concatenate([dense_part(X) for X in sides])
+
+    def sensitivities(self) -> tuple[Array, Array]:
+        """Return each gain's mean squared gradient of the scores, and its inputs' mean square."""
+        network, dense_width = self.trial.network, self.encoding.dense_width
+        X = self.trial.seen.window.X[:_GRADIENT_ROWS]
+        deltas = network.backpropagate(X, self._directions(network.predict(X, 1)), threads=1)
+        moments, weights = deltas.T @ deltas / len(deltas), network.get_parameters()[0][0]
+        dense = dense_part(X)
+        gradients = np.einsum("ij,ij->i", weights[:dense_width] @ moments, weights[:dense_width])
+        squares = np.einsum("ij,ij->j", dense, dense) / len(dense)
+        count = len(self.encoding.lookups.gains)
+        if not isinstance(X, MixedRows):
+            return np.append(gradients, np.zeros(count)), np.append(squares, np.zeros(count))
+        used, places = np.unique(X.indices, return_inverse=True)
+        rows = weights[dense_width + used]
+        by_entry = np.einsum("ij,ij->i", rows @ moments, rows)[places] * X.values**2
+        lookup = self.encoding.lookups.gain_of(used)[places]
+        totals = np.bincount(lookup, X.values**2, count)
+        by_lookup = np.bincount(lookup, by_entry, count) / np.where(totals > 0, totals, 1)
+        return np.append(gradients, by_lookup), np.append(squares, totals / len(dense))
+
+    def level_effect(self, levels: Array) -> LevelEffect:
+        """Estimate the effect of a category from the products of residuals that share a level.
+
+        `levels` has each row's, or -1.
+        """
+        known = levels >= 0
+        products = variance = slopes = 0.0
+        for residual, slope in zip(*(own[:, known] for own in self._residuals), strict=True):
+            squares = residual**2
+            products += _sum_of_pairs(levels[known], residual)
+            variance += 2 * _sum_of_pairs(levels[known], squares)
+            slopes += _sum_of_pairs(levels[known], slope)
+        error, pairs = max(variance, 0) ** 0.5, _sum_of_pairs(levels[known], np.ones(known.sum()))
+        if products <= error or not pairs:
+            return LevelEffect(0.0, 0.0)
+        typical = (self._residuals[0] ** 2).sum(axis=0).mean()
+        share = min(products / pairs / typical, 1) * known.mean()
+        return LevelEffect(
+            min((products - error) / slopes, _LARGEST_EFFECT),
+            share * (products > _SIGNIFICANT * error),
+        )
+
+    def neighbours_agree(self) -> float:
+        """Return the correlation of held-out residuals with their nearest neighbours', if any.
+
+        Noise has none, so it shows a pattern that the trial was too short or too small to learn.
+        """
+        held = len(self.trial.unseen.Y)
+        queries = self._positions(self.trial.unseen.window.X[:_QUERIES])
+        others = self._positions(self.trial.seen.window.X[:_NEIGHBOURS])
+        closeness = queries @ others.T
+        closeness -= np.einsum("ij,ij->i", others, others) / 2
+        residuals = self._residuals[0]
+        own, theirs = residuals[:, : len(queries)], residuals[:, held + closeness.argmax(axis=1)]
+        products = (own * theirs).sum(axis=0)
+        if products.sum() <= _SIGNIFICANT * (products @ products) ** 0.5:
+            return 0.0
+        return float(products.sum() / ((own**2).sum() * (theirs**2).sum()) ** 0.5)
+
+    def linear_share(self) -> float:
+        """Return the part of the residuals that is linear in the numbers, beyond chance."""
+        standard, residuals = self._standard, self._residuals[0]
+        gram, products = _with_an_inverse(standard.T @ standard), standard.T @ residuals.T
+        explained = np.vdot(products, np.linalg.solve(gram, products))
+        chance = 3 * standard.shape[1] / len(standard)  # three times what noise would give
+        return max(float(explained / (np.vdot(residuals, residuals) or 1)) - chance, 0.0)
+
+    def redundancy(self, importances: Array) -> float:
+        """Return the share of the important numbers' variance that the others of them explain."""
+        chosen = np.argsort(importances)[-_COLUMNS_COMPARED:]
+        standard, weights = self._standard[:_GRADIENT_ROWS, chosen], importances[chosen]
+        gram = _with_an_inverse(standard.T @ standard)
+        unexplained = 1 / (np.diag(np.linalg.inv(gram)) * np.diag(gram))
+        unexplained *= len(standard) / max(len(standard) - len(gram), 1)  # chance explains some
+        return max(1 - float(weights @ unexplained) / (weights.sum() or 1), 0.0)
+
+    @cached_property
+    def _standard(self) -> Array:
+        """The numbers, standardised and centred."""
+        scaling = self.encoding.scaling
+        with np.errstate(over="ignore"):
+            standard = scaling.standardize(self.table[:, : len(scaling.scale)])
+        standard = standard.clip(scaling.low, scaling.high)
+        return standard - standard.mean(axis=0)
+
+    @cached_property
+    def _residuals(self) -> tuple[Array, Array]:
+        """A row of centred residuals for each of a few outputs, and their slopes by the scores."""
+        trial = self.trial
+        sides = trial.unseen, trial.seen
+        predicted = np.concatenate(
+            [trial.predictions, trial.network.predict(trial.seen.window.X, 1)]
+        )
+        residuals = np.concatenate([side.Y for side in sides]) - predicted
+        if residuals.shape[1] > _OUTPUTS:
+            worst = np.argsort(np.einsum("ij,ij->j", residuals, residuals))[-_OUTPUTS:]
+            residuals, predicted = residuals[:, worst], predicted[:, worst]
+        loss, weights = trial.predictor.loss, np.concatenate([side.weights for side in sides])
+        slopes = predicted if loss.link is LOG else np.ones_like(predicted)
+        if loss.output != "identity":
+            slopes = predicted * (1 - predicted)
+        residuals = residuals.T * weights
+        return residuals - residuals.mean(axis=1, keepdims=True), slopes.T * weights
+
+    def _directions(self, predicted: Array) -> Array:
+        """Return a random direction for each row, so that one backward pass samples all outputs."""
+        signs = np.random.default_rng(0).integers(2, size=predicted.shape) * 2.0 - 1
+        if not self.trial.predictor.loss.sums_to_one:
+            return signs
+        # A class that is not in question does not count, and nor does a shift of all scores.
+        signs *= np.sqrt(predicted)
+        return signs - predicted * signs.sum(axis=1, keepdims=True)
+
+    def _positions(self, X: Array | MixedRows) -> Array:
+        numbers = len(self.encoding.scaling.scale)
+        if not isinstance(X, MixedRows):
+            return X[:, :numbers].astype(np.float32)
+        levels = np.zeros((len(X.dense), min(X.sparse_width, _LEVELS_COMPARED)), np.float32)
+        levels[X.row_numbers(), X.indices % _LEVELS_COMPARED] = X.values
+        return np.hstack([X.dense[:, :numbers].astype(np.float32), levels])
+
+
+def _with_an_inverse(gram: Array) -> Array:
+    return gram + 1e-10 * (gram.max(initial=0) + 1) * np.eye(len(gram))
+
+
+def _sum_of_pairs(levels: Array, values: Array) -> float:
+    """Return the sum of `values[i] * values[j]` over different rows of one level."""
+    totals = np.bincount(levels, values)
+    return float(totals @ totals - values @ values)
