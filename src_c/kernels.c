@@ -12,6 +12,7 @@ const Kernels KERNELS = {
     .pack_inputs = pack_inputs,
     .pack_sparse = pack_sparse,
     .unpack = unpack,
+    .within = within,
     .starts_finite = starts_finite,
     .dropout = dropout,
     .compress = compress,

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 enum { LINE_BYTES = 64, PANEL_BYTES = 256 };
+/* The most units, inputs included, of a network that takes a row in each lane, and its scratch. */
+enum { LANE_UNITS = 128, LANE_SCRATCH_BYTES = 14 * (LANE_UNITS + 1) * LINE_BYTES };
 
 /* Columns are grouped in panels of PANEL_BYTES. Weights keep each panel in one piece, so that a
  * product streams through it; plain row-major storage is the case panel_step == PANEL_BYTES.
@@ -71,6 +73,7 @@ typedef struct {
     double (*pack_sparse)(SparseRow *x, char *to, const Dropout *d, ptrdiff_t row,
                           ptrdiff_t first_column);
     bool (*unpack)(const View *from, Span rows, char *to);
+    bool (*within)(const char *values, ptrdiff_t count, double low, double high);
     bool (*starts_finite)(const View *m, Span rows);
     void (*dropout)(const View *m, Span rows, const Dropout *d);
     void (*compress)(SparseRow *to, const View *m, ptrdiff_t row);

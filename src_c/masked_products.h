@@ -1,8 +1,8 @@
 /* The same product, to the bit, for an operand a that is half zeros, as ReLUs and their deltas
  * are. A row of c stays in registers, and visits only the rows of b that a mask names. */
 
-/* The rows of b that one mask covers must stay in the L1 cache. */
-enum { MASK_BITS = VECTOR_BYTES > 32 ? 32 : 64 };
+/* The rows of b that one mask covers should stay in the L1 cache. */
+enum { MASK_BITS = 64 };
 /* A narrower strip waits on its own sums. */
 enum { MASKED_VECTORS_FROM = 6 };
 

@@ -21,13 +21,16 @@ INLINE vec even_part(vec s, real first) {
 #endif
 }
 
-INLINE Exponential split_exponential(vec x) {
+/* Of e^(sign * x), where the sign is 1 or -1. Left to the constants, it takes no time. */
+INLINE Exponential split_exponential(vec x, real sign) {
     /* At these bounds the power's bits spell zero and infinity. */
-    x = at_most(at_least(x, splat(-EXPONENT_BIAS * LN2)), splat((EXPONENT_BIAS + 1) * LN2));
-    vec biased = multiply_add(x, splat(1 / LN2), splat(ROUNDER + EXPONENT_BIAS));
+    real zero_at = -sign * EXPONENT_BIAS * LN2, infinity_at = sign * (EXPONENT_BIAS + 1) * LN2;
+    x = at_least(x, splat(sign > 0 ? zero_at : infinity_at));
+    x = at_most(x, splat(sign > 0 ? infinity_at : zero_at));
+    vec biased = multiply_add(x, splat(sign / LN2), splat(ROUNDER + EXPONENT_BIAS));
     vec n = biased - (ROUNDER + EXPONENT_BIAS);
     /* ln(2) in two parts, the first short enough that its product with n is exact. */
-    vec r = multiply_add(n, splat(BY_DTYPE(-0x1.62e42feep-1, -0x1.62e4p-1f)), x);
+    vec r = multiply_add(n, splat(BY_DTYPE(-0x1.62e42feep-1, -0x1.62e4p-1f)), sign > 0 ? x : -x);
     r = multiply_add(n, splat(BY_DTYPE(-0x1.a39ef35793c76p-33, -0x1.7f7d1cp-20f)), r);
     vec s = r * r;
 #if REAL_BYTES == 8
@@ -42,18 +45,18 @@ INLINE vec numerator(Exponential e) { return multiply_add(e.r, e.odd, e.even); }
 INLINE vec denominator(Exponential e) { return multiply_add(-e.r, e.odd, e.even); }
 
 INLINE vec exponential(vec x) {
-    Exponential e = split_exponential(x);
+    Exponential e = split_exponential(x, 1);
     return e.power * (numerator(e) / denominator(e));
 }
 
 INLINE vec sigmoid(vec z) {
-    Exponential e = split_exponential(-z);
+    Exponential e = split_exponential(z, -1);
     return denominator(e) / multiply_add(e.power, numerator(e), denominator(e));
 }
 
 INLINE vec hyperbolic_tangent(vec z) {
     const real saturated = 80; /* tanh is 1 long before, and e^80 still fits a float */
-    Exponential e = split_exponential(at_most(z + z, splat(saturated)));
+    Exponential e = split_exponential(at_most(z + z, splat(saturated)), 1);
     /* (e^2z - 1) / (e^2z + 1), arranged so that nothing cancels near zero. */
     vec odd = e.r * e.odd, below = e.power - 1, above = e.power + 1, rest = even_part(e.r * e.r, 0);
     vec top = below + multiply_add(rest, below, odd * above);

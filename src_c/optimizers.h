@@ -36,19 +36,24 @@ INLINE vec direction(OptimizerKind kind, const OptimizerVectors *o, vec g, ptrdi
     __builtin_unreachable();
 }
 
+/* Updates the vector `at` bytes into the parameters, whose gradient is g. */
+INLINE void update_vector(OptimizerKind kind, const OptimizerVectors *o, vec g, ptrdiff_t at) {
+    vec *w = (vec *)(o->plain.parameters + at), old = *w;
+    if (o->plain.sums) {
+        g += load(o->plain.sums + at);
+        store(o->plain.sums + at, splat(0));
+    }
+    vec step = direction(kind, o, multiply_add(o->penalty, old, g), at);
+    *w = multiply_add(-o->rate, step, o->keep * old);
+}
+
 INLINE void apply_update_as(OptimizerKind kind, const OptimizerVectors o, const View block,
                             const View gradient) {
     ptrdiff_t first = block.data - o.plain.parameters, vectors = vectors_in(block.columns);
     for (ptrdiff_t i = 0; i < block.rows; i++) {
         for (ptrdiff_t j = 0; j < vectors; j++) {
             ptrdiff_t at = first + i * block.row_step + offset_of(j, block.panel_step);
-            vec *w = (vec *)(o.plain.parameters + at), old = *w, g = vectors_of(&gradient, i)[j];
-            if (o.plain.sums) {
-                g += load(o.plain.sums + at);
-                store(o.plain.sums + at, splat(0));
-            }
-            vec step = direction(kind, &o, multiply_add(o.penalty, old, g), at);
-            *w = multiply_add(-o.rate, step, o.keep * old);
+            update_vector(kind, &o, vectors_of(&gradient, i)[j], at);
         }
     }
 }

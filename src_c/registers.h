@@ -22,6 +22,10 @@ typedef struct {
 
 #define EACH_VECTOR UNROLL for (int j = 0; j < vectors; j++)
 
+INLINE char *strip_of(const View *w, size_t at) {
+    return w->data + at / PANEL_BYTES * w->panel_step + at % PANEL_BYTES;
+}
+
 INLINE void clear_strip(int vectors, Strip *z) { EACH_VECTOR z->v[j] = splat(0); }
 
 INLINE void load_strip(int vectors, Strip *z, const char *from) {
@@ -51,19 +55,19 @@ INLINE vec zero(void) { return splat(0); }
 INLINE double total_of(vec sums) { return sum_lanes(sums, 1)[0]; }
 
 INLINE vec add_squares(int vectors, const Strip *z, vec sums) {
-    EACH_VECTOR sums = multiply_add(z->v[j], z->v[j], sums);
-    return sums;
+    vec own = z->v[0] * z->v[0]; /* so that one strip does not wait for another */
+    EACH_VECTOR if (j) own = multiply_add(z->v[j], z->v[j], own);
+    return sums + own;
 }
 
 /* A narrow strip would wait on its own sums, so it keeps two of each. */
 INLINE int ways_for(int vectors) { return vectors <= 4 ? 2 : 1; }
 
-/* z += x w, for `count` rows of w that lie `step` bytes apart. */
-INLINE void add_products(int vectors, Strip *z, const char *x, const char *w, ptrdiff_t step,
+/* z += x w, for the first `count` rows of the strip of w that starts `at` bytes into a row. */
+INLINE void add_products(int vectors, Strip *z, const char *x, const View *w, size_t at,
                          ptrdiff_t count) {
     Sweep s = {.x = (const real *)x, .x_step = 1, .count = count};
-    View rows = {.data = (char *)w, .row_step = step, .panel_step = PANEL_BYTES};
-    sweep_strip(vectors, ways_for(vectors), MULTIPLY, s, &rows, 0, z->v);
+    sweep_strip(vectors, ways_for(vectors), MULTIPLY, s, w, at / VECTOR_BYTES, z->v);
 }
 
 /* z += x w, for the strip of w that starts `at` bytes into a row. */
@@ -90,11 +94,12 @@ INLINE void update_and_add_products(int vectors, Strip *z, const char *x, const 
 }
 
 /* row += delta * earlier, and then the parts of x . row. */
-INLINE vec update_and_dot_row(int vectors, const Strip *x, vec *row, const Strip *earlier,
+INLINE vec update_and_dot_row(int vectors, const Strip *x, char *row, ptrdiff_t panel_step, const Strip *earlier,
                               vec delta) {
     vec sums[2];
     EACH_VECTOR {
-        vec weight = row[j] = multiply_add(delta, earlier->v[j], row[j]);
+        vec *place = (vec *)(row + offset_of(j, panel_step));
+        vec weight = *place = multiply_add(delta, earlier->v[j], *place);
         int way = vectors > 4 ? j % 2 : 0;
         sums[way] = j > way ? multiply_add(x->v[j], weight, sums[way]) : x->v[j] * weight;
     }
@@ -102,13 +107,13 @@ INLINE vec update_and_dot_row(int vectors, const Strip *x, vec *row, const Strip
 }
 
 /* The same for up to LANES rows, with a total in each lane. Few rows take a short sum. */
-INLINE vec update_and_dot_rows(int vectors, const Strip *x, char **w, ptrdiff_t step,
+INLINE vec update_and_dot_rows(int vectors, const Strip *x, char **w, ptrdiff_t step, ptrdiff_t panel_step,
                                ptrdiff_t count, const Strip *earlier, const real *delta) {
     vec sums[LANES];
     UNROLL for (int i = 0; i < LANES; i++) {
         sums[i] = splat(0);
         if (i == 0 || i < count) {
-            sums[i] = update_and_dot_row(vectors, x, (vec *)*w, earlier, splat(delta[i]));
+            sums[i] = update_and_dot_row(vectors, x, *w, panel_step, earlier, splat(delta[i]));
             *w = opaque(*w + step);
         }
         bool power_of_two = (i & (i + 1)) == 0;
@@ -122,11 +127,11 @@ INLINE vec update_and_dot_rows(int vectors, const Strip *x, char **w, ptrdiff_t 
  * z = x w^T, added to z unless this is the first strip. Returns the last vector of z. */
 INLINE vec update_and_dot(int vectors, char *z, const Strip *x, const View *w, const Strip *earlier,
                           const char *delta, size_t at) {
-    char *row = w->data + at;
-    ptrdiff_t left = w->rows, step = w->row_step;
+    char *row = strip_of(w, at);
+    ptrdiff_t left = w->rows, step = w->row_step, panel_step = w->panel_step;
     vec sums;
     do {
-        sums = update_and_dot_rows(vectors, x, &row, step, left, earlier, (const real *)delta);
+        sums = update_and_dot_rows(vectors, x, &row, step, panel_step, left, earlier, (const real *)delta);
         if (at) sums += *(vec *)z;
         *(vec *)z = sums;
         z += VECTOR_BYTES;
@@ -139,7 +144,7 @@ INLINE vec update_and_dot(int vectors, char *z, const Strip *x, const View *w, c
  * added to what is there unless this is the first strip. */
 INLINE void dot_active(int vectors, char *to, const char *delta, const View *w,
                        const SparseRow *active, size_t at) {
-    const char *start = w->data + offset_of(at / VECTOR_BYTES, w->panel_step);
+    const char *start = strip_of(w, at);
     ptrdiff_t row_step = w->row_step, panel_step = w->panel_step;
     const int32_t *index = active->index;
     Strip d;
@@ -204,3 +209,5 @@ INLINE double output_strip(const OutputLayer *o, Strip *z, const Strip *b, const
     z->v[0] = delta;
     return loss[0];
 }
+
+#include "lanes.h"

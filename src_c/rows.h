@@ -2,7 +2,7 @@
 
 /* How many rows to prefetch: enough to cover the wait for memory, which is a few kilobytes. */
 INLINE ptrdiff_t rows_ahead(ptrdiff_t columns) {
-    if (columns > 256) return 2;
+    if (columns > 256) return 3;
     return columns > 32 ? 4 : 12;
 }
 
@@ -123,6 +123,19 @@ static bool unpack(const View *from, Span rows, char *to) {
         }
     }
     return sum_lanes((vec)poison, 1)[0] == 0;
+}
+
+/* Tells whether the caller's values are all finite, and from low to high. */
+static bool within(const char *values, ptrdiff_t count, double low, double high) {
+    const real *x = (const real *)values, largest = BY_DTYPE(DBL_MAX, FLT_MAX);
+    vec least = splat(low < -largest ? -largest : low), most = splat(high > largest ? largest : high);
+    ivec outside = {0};
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        ptrdiff_t left = smaller(LANES, count - i);
+        vec own = left == LANES ? load(x + i) : where(first_lanes(left), load_first(x + i, left), least);
+        outside |= ~((ivec)(own >= least) & (ivec)(own <= most));
+    }
+    return !nonzero_lanes(where(outside, splat(1), splat(0)));
 }
 
 /* Tells whether the first value of each row is finite. */

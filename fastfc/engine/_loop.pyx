@@ -17,7 +17,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport M_PI, cos, exp, fabs, isfinite, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset
@@ -40,6 +40,7 @@ include "layers.pxi"
 include "inference.pxi"
 include "small_networks.pxi"
 include "time_slices.pxi"
+include "schedule.pxi"
 include "trainer.pxi"
 
 
@@ -136,7 +137,8 @@ cdef inline void begin_piece(Loop *loop) noexcept nogil:
     loop.packed.count = min(loop.packed.count, loop.batch_size - loop.rows_in_batch)
     if loop.rows_in_batch == 0:
         loop.net.output_layer.gain = loop.scale[loop.step] / batch_rows
-        transpose_weights(&loop.net)
+        if not loop.lanes:
+            transpose_weights(&loop.net)
 
 
 cdef void clip_and_weigh(Loop *loop, Py_ssize_t row) noexcept nogil:
@@ -181,25 +183,32 @@ cdef void materialize_all(Net *net) noexcept nogil:
 cdef void update_for_batch(Loop *loop, Span rows) noexcept nogil:
     """Add the rows' gradients to their batch's sums, or take the step if they complete it."""
     cdef Net *net = &loop.net
-    cdef Optimizer *optimizer = &net.optimizer
     cdef Layer *layer = net.last
     cdef bint summed, earlier = loop.rows_in_batch > 0
-    loop.rows_in_batch += rows.count
-    cdef bint complete = loop.rows_in_batch == loop.batch_size or loop.left_in_epoch == 0
-    if loop.squared_norms:
-        loop.squared_norms[loop.step] = weights_squared_norm(net)
-    optimizer.rate, optimizer.epsilon = loop.rate[loop.step], loop.epsilon[loop.step]
+    cdef bint complete = count_piece(loop)
     while layer >= net.layers:
         summed = not complete or looks_up(net, layer)
         if summed:
             accumulate(loop, layer, rows)
         if complete:
-            optimizer.sums = loop.sums if earlier or summed else NULL
+            net.optimizer.sums = loop.sums if earlier or summed else NULL
             step_layer(loop, layer, Span(0, 0) if summed else rows)
         layer -= 1
-    if complete:
-        loop.rows_in_batch = 0
-        loop.step += 1
+
+
+cdef inline bint count_piece(Loop *loop) noexcept nogil:
+    """Count the rows in hand. If they complete their batch, set the optimizer, and say so."""
+    cdef Optimizer *optimizer = &loop.net.optimizer
+    loop.rows_in_batch += loop.rows.count
+    if loop.rows_in_batch < loop.batch_size and loop.left_in_epoch > 0:
+        return False
+    if loop.squared_norms:
+        loop.squared_norms[loop.step] = weights_squared_norm(&loop.net)
+    optimizer.rate, optimizer.epsilon = loop.rate[loop.step], loop.epsilon[loop.step]
+    optimizer.keep, optimizer.penalty = loop.keep[loop.step], loop.penalty[loop.step]
+    loop.rows_in_batch = 0
+    loop.step += 1
+    return True
 
 
 cdef void accumulate(Loop *loop, Layer *layer, Span rows) noexcept nogil:
@@ -221,10 +230,10 @@ cdef void accumulate(Loop *loop, Layer *layer, Span rows) noexcept nogil:
 cdef inline void step_layer(Loop *loop, Layer *layer, Span rows) noexcept nogil:
     """Take the optimizer's step, on the rows' gradient and any sums."""
     cdef Net *net = &loop.net
-    net.optimizer.keep, net.optimizer.penalty = loop.keep[loop.step], loop.penalty[loop.step]
+    cdef Optimizer for_bias = net.optimizer
     if rows.count:
         parallel_for(step_weights, net, layer, rows, EITHER_WAY)
     else:  # all is in the sums, with the gradient of the table
         net.kernels.optimizer_step(&layer.stored, &layer.input, &layer.delta, rows, &net.optimizer)
-    net.optimizer.keep, net.optimizer.penalty = 1, 0
-    net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &net.optimizer)
+    for_bias.keep, for_bias.penalty = 1, 0
+    net.kernels.optimizer_step(&layer.bias, &loop.ones, &layer.delta, rows, &for_bias)

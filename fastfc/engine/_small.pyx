@@ -16,5 +16,8 @@ include "types.pxi"
 include "views.pxi"
 include "samples.pxi"
 include "whole_step.pxi"
+include "lanes.pxi"
 
 whole_steps = PyCapsule_New(<void *>take_whole_steps, NULL, NULL)
+piece_in_lanes = PyCapsule_New(<void *>take_piece_in_lanes, NULL, NULL)
+lane_rows = LANE_GROUPS * LANES

@@ -55,9 +55,11 @@ cdef class Architecture:
     cdef Py_ssize_t inputs, outputs, parameter_bytes
     cdef size_t single_row_bytes  # of scratch to predict one row, apart from its inputs
     cdef readonly cnp.dtype dtype
+    cdef object small_loops
 
     def __cinit__(self, sizes, shapes, str activation, str loss, loss_parameter, dtype):
         self.dtype, self.kernels = dtype, kernels_for(dtype)
+        self.small_loops = small_loops(dtype)
         self.activation = position(activation, self.kernels.activations)
         self.loss = position(loss, self.kernels.losses)
         self.inputs, self.outputs, self.count = sizes[0], sizes[len(sizes) - 1], len(sizes) - 1
@@ -220,7 +222,7 @@ cdef class Architecture:
             if i == 0 and source.starts != NULL:
                 split_off_table(net, layer)
             if net.whole_steps and i > 0 and not (layer.transposed or layer.skips):
-                layer.weights = allocate_rows(arena, width, layer.input.columns)
+                layer.weights = allocate_panels(arena, width, layer.input.columns)
                 layer.transposed = True
             if net.backpropagates and i > 0 and not layer.transposed:
                 self.allocate_for_backward(layer, rows if not net.single else 1, arena)

@@ -9,6 +9,7 @@ def supported_isas():
     return names
 
 
+MOST_LANE_UNITS = LANE_UNITS
 ISA = os.environ.get("FASTFC_ISA") or supported_isas()[0]
 if ISA not in supported_isas():
     raise ValueError(f"FASTFC_ISA is {ISA!r}, but this CPU runs only {', '.join(supported_isas())}")
@@ -18,10 +19,9 @@ cdef const Kernels *kernels_for(dtype) except NULL:
     return find_kernels(supported_isas().index(ISA), np.dtype(dtype).itemsize)
 
 
-cdef void *small_loop(str name, cnp.dtype dtype) except NULL:
-    """Return a function of _small.pyx, from its build for this kernel set and dtype."""
-    module = import_module(f"fastfc.engine._small_{ISA}_float{8 * dtype.itemsize}")
-    return PyCapsule_GetPointer(getattr(module, name), NULL)
+cdef object small_loops(cnp.dtype dtype):
+    """Return the build of _small.pyx for this kernel set and dtype."""
+    return import_module(f"fastfc.engine._small_{ISA}_float{8 * dtype.itemsize}")
 
 
 cdef int position(str name, const char *const *names) except -1:

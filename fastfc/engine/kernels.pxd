@@ -9,6 +9,8 @@ cdef extern from "kernels.h" nogil:
     enum:
         LINE_BYTES
         PANEL_BYTES
+        LANE_UNITS
+        LANE_SCRATCH_BYTES
 
     ctypedef struct View:
         char *data
@@ -54,6 +56,7 @@ cdef extern from "kernels.h" nogil:
         void pack_inputs(View *, Span, const char *, const int64_t *, Dropout *, double *) nogil
         double pack_sparse(SparseRow *, char *, Dropout *, Py_ssize_t, Py_ssize_t) nogil
         boolean unpack(View *, Span, char *) nogil
+        boolean within(char *, Py_ssize_t, double, double) nogil
         boolean starts_finite(View *, Span) nogil
         void dropout(View *, Span, Dropout *) nogil
         void compress(SparseRow *, View *, Py_ssize_t) nogil

@@ -43,6 +43,12 @@ cdef cnp.ndarray aligned(Py_ssize_t size, cnp.dtype dtype):
     return piece(cnp.PyArray_ZEROS(1, &room, cnp.NPY_UINT8, False), 0, size, dtype)
 
 
+cdef inline cnp.ndarray unset(Py_ssize_t size, cnp.dtype dtype):
+    """`aligned`, for memory that is written before it is read."""
+    cdef cnp.npy_intp room = size + LINE_BYTES
+    return piece(cnp.PyArray_EMPTY(1, &room, cnp.NPY_UINT8, False), 0, size, dtype)
+
+
 cdef cnp.ndarray piece(cnp.ndarray raw, Py_ssize_t start, Py_ssize_t size, cnp.dtype dtype):
     """View `size` bytes of `raw`, from `start` bytes after its first whole cache line."""
     cdef cnp.npy_intp count = size // dtype.itemsize

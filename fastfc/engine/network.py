@@ -19,7 +19,7 @@ from .schedule import RATE, step_table
 from .session import Examples, NetworkState, Session
 from .threads import MAX_THREADS, thread_count
 
-STEPS_AT_ONCE = 8192  # a table of this many stays in cache
+STEPS_AT_ONCE = 3000  # a table of this many stays in cache, and needs no fresh pages
 WORK_FOR_A_THREAD = 2e8  # multiply-adds that repay starting one
 WORK_AT_ONCE = 5e8  # multiply-adds in prediction between looks at Ctrl-C
 UNIT_WORK = 30  # a unit's activation takes about as long as so many multiply-adds
@@ -170,7 +170,9 @@ class NativeSession(Session):
             shape = network.sizes, network.activation, network.dtype.itemsize
             chosen = plan.per_sample_plan(*shape, dense_width(X), options.hidden_dropout > 0)
         else:
-            chosen = plan.Plan(min(options.batch_size, len(Y), plan.BATCH_ROWS))
+            regularized = options.dropout or options.hidden_dropout or options.clip
+            plain = isinstance(X, np.ndarray) and not regularized
+            chosen = plan.batch_plan(network.sizes, min(options.batch_size, len(Y)), plain)
         self.trainer = _loop.Trainer(
             network._architecture, state, X, Y, weights, options, chosen, network._mask_seed
         )

@@ -8,8 +8,13 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ._loop import MOST_LANE_UNITS
+
 LINE_BYTES = 64
 BATCH_ROWS = 256  # larger batches are summed in pieces
+# Batches take a row in each lane if layers are so small that calls and padding would cost more.
+LANE_WEIGHTS = 160  # in the mean layer
+LANE_WIDTH = 32  # a layer's weights must lie in one panel
 
 LANE_SUM_LINES = 2  # a sum across lanes costs as much as reading so many cache lines
 TRANSPOSED_SHARE = 0.85  # of the plain layout's cost, below which transposing repays its trouble
@@ -27,7 +32,7 @@ LONG_BLOCK_BYTES = 400_000  # weights that crowd the L2 cache are visited less o
 FEW_UNITS = 150  # a long block of so narrow a network still fits the L1 cache
 
 SMALL_BYTES = 700_000  # of weights, which stay in the L2 cache and gain nothing from threads
-LATE_BYTES = 30_000  # a first layer that stays in the L1 cache needs no blocks
+LATE_BYTES = 10_000  # a first layer that stays in the L1 cache needs no blocks
 LATE_ROWS = 4  # the samples before and after the one in hand, and one to spare
 
 
@@ -82,3 +87,11 @@ def per_sample_plan(
         rows = LONG_BLOCK if weight_bytes > LONG_BLOCK_BYTES else SHORT_BLOCK
         return Plan(rows, ("blocked", *methods[1:]))
     return Plan(LONG_BLOCK if dense + sum(sizes[1:]) < FEW_UNITS else SHORT_BLOCK, tuple(methods))
+
+
+@lru_cache(maxsize=64)
+def batch_plan(sizes: tuple[int, ...], rows: int, plain: bool) -> Plan:
+    """Return the plan for batches of `rows`. `plain` ones are dense, with no dropout or clip."""
+    tiny = sum(map(math.prod, pairwise(sizes))) <= LANE_WEIGHTS * (len(sizes) - 1)
+    fits = sum(sizes) <= MOST_LANE_UNITS and max(sizes) <= LANE_WIDTH
+    return Plan(min(rows, BATCH_ROWS), small=plain and fits and tiny)

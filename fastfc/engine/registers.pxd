@@ -1,6 +1,8 @@
 # The declarations of src_c/registers.h and the headers under it, which describe them.
 
-from .kernels cimport Dropout, OutputLayer, SparseRow, View
+from libc.stdint cimport int64_t
+
+from .kernels cimport Dropout, Optimizer, OutputLayer, SparseRow, View
 
 
 cdef extern from "registers.h" nogil:
@@ -9,6 +11,7 @@ cdef extern from "registers.h" nogil:
         REAL_BYTES
         VECTOR_BYTES
         HELD_VECTORS
+        LANE_GROUPS
 
     ctypedef double real  # or float
 
@@ -18,11 +21,13 @@ cdef extern from "registers.h" nogil:
     ctypedef struct Strip:
         pass
 
+    ctypedef struct OptimizerVectors:
+        pass
+
     ctypedef struct RowProducts:
         real own, other
 
-    void WITH_CONSTANT(...)  # (function, n, most, *arguments) calls function(n, *arguments)
-    Py_ssize_t vectors_in(Py_ssize_t)
+    void BY_STRIPS(...)  # (function, columns, *arguments) calls function(vectors, at, *arguments)
     RowProducts pack_row(char *, char *, char *, char *, Py_ssize_t, Dropout *, Py_ssize_t)
     void copy_row(char *, char *, char *, Py_ssize_t)
     double pack_sparse(SparseRow *, char *, Dropout *, Py_ssize_t, Py_ssize_t)
@@ -37,7 +42,7 @@ cdef extern from "registers.h" nogil:
     vec zero()
     double total_of(vec)
     vec add_squares(int, Strip *, vec)
-    void add_products(int, Strip *, char *, char *, Py_ssize_t, Py_ssize_t)
+    void add_products(int, Strip *, char *, View *, size_t, Py_ssize_t)
     void add_sparse_products(int, Strip *, SparseRow *, View *, size_t)
     void add_sparse_outer(int, View *, SparseRow *, char *, size_t)
     void update_and_add_products(int, Strip *, char *, View *, char *, char *, size_t)
@@ -48,4 +53,17 @@ cdef extern from "registers.h" nogil:
     void activate_strip(int, Strip *, Strip *, double, int, char *, Py_ssize_t)
     double output_strip(OutputLayer *, Strip *, Strip *, char *)
 
-    void BY_STRIPS(...)  # (function, columns, *arguments) calls function(vectors, at, *arguments)
+    OptimizerVectors as_vectors(const Optimizer *)
+    OptimizerVectors for_biases(OptimizerVectors)
+    vec *group_of(vec *, int)
+    void load_unit(int, Strip *, vec *)
+    void store_unit(int, Strip *, vec *)
+    void multiply_unit(int, Strip *, vec *)
+    void fill_strip(int, Strip *, real)
+    void gather_columns(vec *, char *, Py_ssize_t, int64_t *, Py_ssize_t)
+    vec gather_weights(double *, int64_t *, Py_ssize_t)
+    void add_units(int, Strip *, vec *, char *, Py_ssize_t, Py_ssize_t)
+    void activate_unit(int, Strip *, int, vec *)
+    vec output_lanes(OutputLayer *, vec *, vec *, vec *, vec *, vec *, vec, vec)
+    void broadcast_row(vec *, View *)
+    void step_row(int, OptimizerVectors *, Py_ssize_t, Strip *, vec *, Py_ssize_t)

@@ -1,6 +1,18 @@
 # Drives the loops of _small.pyx, and leaves the state as the general loop would between calls.
 
 
+cdef void train_in_lanes(Loop *loop, Py_ssize_t budget) noexcept nogil:
+    """`train` for batches of a tiny network, whose pieces lanes.pxi takes."""
+    cdef Optimizer *optimizer = &loop.net.optimizer
+    while loop.step < loop.steps and budget > 0:
+        next_rows(loop)
+        optimizer.sums = loop.sums if loop.rows_in_batch else NULL
+        loop.left_in_epoch -= loop.rows.count
+        loop.piece_in_lanes(loop, optimizer if count_piece(loop) else &loop.adder)
+        loop.position += loop.rows.count
+        budget -= loop.rows.count
+
+
 cdef void train_by_whole_steps(Loop *loop, Py_ssize_t budget) noexcept nogil:
     """`train` for a small network, whose steps whole_step.pxi takes, a block at a time."""
     cdef Net *net = &loop.net

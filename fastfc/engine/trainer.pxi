@@ -1,8 +1,5 @@
 # The loop as Python sees it: owns the buffers, releases the GIL, and listens for Ctrl-C.
 
-cdef enum:  # the rows of a step table: see schedule.py
-    RATE, SCALE, PENALTY, KEEP, EPSILON, TABLE_ROWS
-
 cdef dict METHODS = {"direct": DIRECT, "fused": FUSED, "blocked": BLOCKED, "late": LATE}
 
 
@@ -40,8 +37,7 @@ cdef class Trainer:
         loop.net.copies_look_ups = loop.net.dropout.threshold or loop.clip
         loop.net.capacity, loop.net.single = plan.rows, loop.per_sample or plan.rows == 1
         if plan.small:
-            loop.whole_steps = <Steps>small_loop("whole_steps", shape.dtype)
-            loop.net.whole_steps = True
+            self.choose_small_loop()
         self.allocate(&source)
         for i, method in enumerate(plan.methods):
             loop.net.layers[<int>i].method = METHODS[method]
@@ -49,6 +45,17 @@ cdef class Trainer:
             link_samples(loop)
         if not loop.per_sample:
             self.set_optimizer(options)
+
+    cdef choose_small_loop(self):
+        cdef Loop *loop = &self.loop
+        loops = self.shape.small_loops
+        if loop.per_sample:
+            loop.whole_steps = <Steps>PyCapsule_GetPointer(loops.whole_steps, NULL)
+            loop.net.whole_steps = True
+        else:
+            loop.piece_in_lanes = <Piece>PyCapsule_GetPointer(loops.piece_in_lanes, NULL)
+            loop.net.capacity = min(loop.net.capacity, loops.lane_rows)
+            loop.lanes = self.own(unset(LANE_SCRATCH_BYTES, self.shape.dtype))
 
     cdef char *own(self, cnp.ndarray array) except NULL:
         self.alive.append(array)
@@ -153,6 +160,8 @@ cdef class Trainer:
             mode = flush_subnormals()
             if loop.whole_steps:
                 train_by_whole_steps(loop, time_slice.rows)
+            elif loop.piece_in_lanes:
+                train_in_lanes(loop, time_slice.rows)
             else:
                 train(loop, time_slice.rows)
             restore_float_mode(mode)
@@ -213,9 +222,12 @@ cdef cnp.ndarray copy_of_order(const int64_t[:, ::1] order, Py_ssize_t rows):
     cdef cnp.npy_intp count = order.shape[0] * order.shape[1], i
     cdef cnp.ndarray copy = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INT64, False)
     cdef int64_t *own = <int64_t *>address(copy)
+    cdef int64_t signs = 0
     if count:
         memcpy(own, &order[0, 0], count * sizeof(int64_t))
-    for i in range(count):
+    for i in range(count):  # without a branch, this runs on vectors
+        signs |= own[i] | <int64_t>(<uint64_t>rows - 1 - <uint64_t>own[i])
+    for i in range(count if signs < 0 else 0):
         if not 0 <= own[i] < rows:
             raise ValueError(f"order names row {own[i]}, which X does not have")
     return copy

@@ -72,6 +72,7 @@ cdef struct Sample:
 
 cdef struct Loop
 ctypedef void (*Steps)(Loop *loop, Py_ssize_t steps) noexcept nogil
+ctypedef void (*Piece)(Loop *loop, const Optimizer *optimizer) noexcept nogil
 
 cdef struct Loop:
     Net net
@@ -88,6 +89,8 @@ cdef struct Loop:
     Sample *sample              # the next
     char *previous_delta        # the first layer's, which its bias has yet to take
     double bias_factor          # on the deltas that the biases have yet to take
+    Piece piece_in_lanes        # for batches of a tiny network, or NULL
+    char *lanes                 # its scratch
     double *weights             # of the caller's rows, or NULL
     char *sums                  # of an unfinished batch's gradients, laid out as the parameters
     Optimizer adder             # adds gradients to the sums: SGD on them, at a rate of -1

@@ -17,16 +17,20 @@ def are_inputs(Architecture shape not None, X):
     return plain_rows(shape, X) > 0
 
 
-def are_examples(Architecture shape not None, X, Y, double low, double high, bint sum_to_one):
+def are_examples(Architecture shape not None, X, Y, double low, double high, bint sums_to_one):
     """Tell whether the kernels can read X and Y as they are, and Y is finite and within bounds."""
     if not is_plain(Y, 2, shape.dtype.type_num) or (<cnp.ndarray>Y).shape[1] != shape.outputs:
         return False
     cdef Py_ssize_t rows = len(Y)
     if rows == 0 or rows != plain_rows(shape, X):
         return False
+    if not shape.kernels.within(address(Y), rows * shape.outputs, low, high):
+        return False
+    if not sums_to_one:
+        return True
     if shape.kernels.item_bytes == 4:
-        return within(<float *>address(Y), rows, shape.outputs, low, high, sum_to_one)
-    return within(<double *>address(Y), rows, shape.outputs, low, high, sum_to_one)
+        return sum_to_one(<float *>address(Y), rows, shape.outputs)
+    return sum_to_one(<double *>address(Y), rows, shape.outputs)
 
 
 cdef Py_ssize_t plain_rows(Architecture shape, X) except -1:
@@ -100,19 +104,18 @@ cdef bint is_canonical(
     return True
 
 
-cdef bint within(
-    real *y, Py_ssize_t rows, Py_ssize_t width, double low, double high, bint sum_to_one
-) noexcept:
-    cdef Py_ssize_t row, i
+cdef bint sum_to_one(real *y, Py_ssize_t rows, Py_ssize_t width) noexcept:
+    cdef real *end = y + rows * width
+    cdef Py_ssize_t left
     cdef double total
-    for row in range(rows):
-        total = 0
-        for i in range(row * width, (row + 1) * width):
-            if y[i] < low or y[i] > high:
-                return False
-            total += y[i]
-        if not (fabs(total - 1) < SUM_TOLERANCE if sum_to_one else isfinite(total)):
+    while y < end:
+        total, left = -1, width
+        while left:  # a `for` would be vectorized, at a loss on short rows
+            left -= 1
+            total += y[left]
+        if fabs(total) >= SUM_TOLERANCE:
             return False
+        y += width
     return True
 
 

@@ -26,13 +26,13 @@ cdef void take_whole_steps(Loop *loop, Py_ssize_t steps) noexcept nogil:
     while steps > 0 and fabs(net.scale) >= SMALLEST_SCALE:
         sample = loop.sample
         begin_sample(loop)
-        if not late:
-            prefetch_ahead(loop)
-        elif loop.left_in_epoch > 1:
-            pack_sample(loop, sample.next, loop.position + 1)
         loss = forward(loop, sample)
         if late:  # work that need not wait for the loss
+            if loop.left_in_epoch > 1:
+                pack_sample(loop, sample.next, loop.position + 1)
             multiply_ahead(net, sample.next)
+        else:
+            prefetch_ahead(loop)
         squared_norm = backward(loop, sample)
         if loop.clip:
             clip(net, sample, clip_factor(loop, squared_norm))
@@ -166,7 +166,6 @@ cdef inline void load_sums(
     int vectors, size_t at, Strip *z, Net *net, Layer *layer, Sample *sample, Step *step
 ) noexcept nogil:
     """The first layer's gain their look-ups, and (x . x[s]) delta[s] for each missed update s."""
-    cdef View *deltas = &layer.delta
     cdef Py_ssize_t missed = layer.pending.count
     load_strip(vectors, z, step.sums + at)
     if layer != net.layers:
@@ -174,7 +173,7 @@ cdef inline void load_sums(
     if net.look_ups and not layer.transposed:
         add_sparse_products(vectors, z, sample.look_ups, &net.table, at)
     if missed > 1:
-        add_products(vectors, z, sample.gram, deltas.data + at, deltas.row_step, missed)
+        add_products(vectors, z, sample.gram, &layer.delta, at, missed)
     elif missed:
         add_strip(vectors, z, step.delta + at, (<real *>sample.gram)[0])
 
@@ -229,20 +228,18 @@ cdef inline void backward_strip(
 ) noexcept nogil:
     """delta = (the delta above, times W^T) * f'"""
     cdef Layer *above = layer + 1
-    cdef View *weights = &above.weights
     cdef Strip delta, a
     load_strip(vectors, &a, above.input.data + at)
-    step.input_squares = add_squares(vectors, &a, step.input_squares)
     if above.skips:
         step.active = spread_strip(vectors, &delta, step.active, &a)
     else:
         clear_strip(vectors, &delta)
-        add_products(
-            vectors, &delta, above.delta.data, weights.data + at, weights.row_step, weights.rows
-        )
+        add_products(vectors, &delta, above.delta.data, &above.weights, at, above.weights.rows)
     multiply_strip(vectors, &delta, layer.slope.data + at, net.scale)
     store_strip(vectors, &delta, step.delta + at)
-    step.delta_squares = add_squares(vectors, &delta, step.delta_squares)
+    if net.input_norms:
+        step.delta_squares = add_squares(vectors, &delta, step.delta_squares)
+        step.input_squares = add_squares(vectors, &a, step.input_squares)
 
 
 cdef inline void dot_active_strip(int vectors, size_t at, Layer *layer) noexcept nogil:

@@ -52,8 +52,8 @@ def problem(sizes, rows=60, output="softmax", loss="auto", seed=0):
     return rng.normal(size=(rows, sizes[0])), targets(rng, rows, sizes[-1], output, loss)
 
 
-def random_network(rng):
-    sizes = [pick(rng, WIDTHS) for _ in range(rng.integers(2, 6))]
+def random_network(rng, widths=WIDTHS):
+    sizes = [pick(rng, widths) for _ in range(rng.integers(2, 6))]
     output, loss = pick(rng, OUTPUT_LAYERS)
     sizes[-1] = max(sizes[-1], 2 if output == "softmax" else 1)
     activation = pick(rng, (*ACTIVATIONS, "relu"))

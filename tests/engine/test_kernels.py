@@ -17,7 +17,7 @@ from cases import (
 
 import fastfc
 from fastfc.engine import plan
-from fastfc.engine.options import ACTIVATIONS
+from fastfc.engine.options import ACTIVATIONS, Options
 from fastfc.losses import LOG, find
 
 
@@ -72,6 +72,50 @@ def test_each_method_is_exact_on_any_shape(seed, method, small, monkeypatch):
     assert_close(*(net.fit(X, Y, **options) for net in twins(**shape)))
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-10), ("float32", 1e-4)])
+@pytest.mark.parametrize("seed", range(500, 540))
+def test_tiny_batches_in_lanes_agree_with_the_reference(seed, dtype, tolerance):
+    rng = np.random.default_rng(seed)
+    shape = random_network(rng, [1, 2, 3, 4, 5, 7, 8, 9, 12]) if seed % 4 else narrow_network(rng)
+    X, Y = problem(shape["sizes"], 130, shape["output"], shape["loss"], seed)
+    options = random_options(rng, 130, per_sample=False)
+    options |= {"dropout": 0, "hidden_dropout": 0, "clip": None, "learning_rate": 1e-4}
+    assert plan.batch_plan(tuple(shape["sizes"]), 1, True).small
+    native = fastfc.Network(**shape, dtype=dtype).fit(X, Y, **options)
+    reference = fastfc.reference.Network(**shape).fit(X, Y, **options)
+    assert_close(native, reference, tolerance)
+    ours, expected = (net.loss_and_gradients(X, Y)[0] for net in (native, reference))
+    assert ours == pytest.approx(expected, rel=tolerance)
+
+
+def narrow_network(rng):
+    """The widest layers that go in lanes, which are stored either way round."""
+    sizes = pick(rng, [[32, 2, 31, 3], [3, 17, 4, 25], [30, 5]])
+    return {"sizes": sizes, "activation": "tanh", "output": "softmax", "loss": "auto"}
+
+
+@pytest.mark.parametrize("per_sample", [True, False])
+@pytest.mark.parametrize("seed", range(600, 625))
+def test_a_session_returns_the_losses_and_may_pause_anywhere(seed, per_sample):
+    shape, X, Y, chosen = random_case(seed, per_sample)
+    options = Options(**{k: v for k, v in chosen.items() if k in Options.__dataclass_fields__})
+    order = np.random.default_rng(seed).integers(len(Y), size=(2, 37))
+
+    def trained(net, pause):
+        with net.session(X, Y, options, chosen["sample_weight"]) as session:
+            session.load(order)
+            losses = []
+            while session.step < session.steps:
+                losses.append(session.advance(pause))
+                session.publish()
+        return net, sum(losses)
+
+    (native, loss), (reference, expected) = (trained(net, None) for net in twins(**shape))
+    assert loss == pytest.approx(expected, rel=1e-10)
+    assert_close(native, reference)
+    assert_same(trained(fastfc.Network(**shape), 1)[0], native)
+
+
 @pytest.mark.parametrize("activation", ["sigmoid", "relu"])
 @pytest.mark.parametrize("batch_size", [1, 100])
 def test_wide_layers_agree_with_the_reference(activation, batch_size):
@@ -91,10 +135,11 @@ def test_the_engine_picks_methods_by_shape():
     assert chosen(10**6, 32, 1, dense=20) == chosen(20, 32, 1)
 
 
+@pytest.mark.parametrize("sizes", [(5, 20, 16, 3), (100, 64, 3), (400, 300, 3)], ids=str)
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_decay_that_nearly_zeroes_the_weights_is_exact(dtype):
-    X, Y = problem((100, 64, 3), 200)
-    nets = twins((100, 64, 3), output="softmax", dtype=dtype)
+def test_decay_that_nearly_zeroes_the_weights_is_exact(dtype, sizes):
+    X, Y = problem(sizes, 200)
+    nets = twins(sizes, output="softmax", dtype=dtype)
     tolerance = 1e-10 if dtype == "float64" else 1e-4
     assert_close(*(net.fit(X, Y, learning_rate=0.1, l2=9.9) for net in nets), tolerance)
 
