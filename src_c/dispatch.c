@@ -18,14 +18,33 @@ static const KernelSet SETS[] = {
     {NULL, NULL, NULL},
 };
 
-static const KernelSet *widest(void) {
 #if defined(__x86_64__)
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return SETS + 2;
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq") ||
-        !__builtin_cpu_supports("avx512vl"))
+#include <cpuid.h>
+
+static int has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* Asks the CPU itself: some toolchains for Windows answer no to every __builtin_cpu_supports. */
+static const KernelSet *detect(void) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 }; /* the registers that the system saves */
+    unsigned a, b, c, d, saved;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA))
+        return SETS + 2;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2) || !has_all(saved, YMM_STATE))
+        return SETS + 2;
+    if (!has_all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL) || !has_all(saved, ZMM_STATE))
         return SETS + 1;
-#endif
     return SETS;
+}
+#else
+static const KernelSet *detect(void) { return SETS; }
+#endif
+
+/* The first call is at import, before any thread. In a virtual machine, cpuid is slow. */
+static const KernelSet *widest(void) {
+    static const KernelSet *found;
+    if (!found) found = detect();
+    return found;
 }
 
 const char *supported_isa(int rank) { return widest()[rank].name; }
