@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -48,8 +48,14 @@ class BaseFastFC(BaseEstimator):
     threads: int | str = Controls.threads
     random_state: Any = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on raw rows: frames, missing values and categories need no preparation."""
+    # As with scikit-learn's splitters, groups that are routed arrive without being requested.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train on raw rows: frames, missing values and categories need no preparation.
+
+        Rows with the same value in `groups` are never split between training and held-out rows.
+        """
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None")
@@ -61,7 +67,7 @@ class BaseFastFC(BaseEstimator):
             sample_weight = np.full(X.shape[0], sample_weight)
         options |= {"seed": seed, **self._target_options(y)}
         validate_data(BaseEstimator(), X, skip_check_array=True)  # a refusal must change nothing
-        self.model_ = train(X, y, sample_weight=sample_weight, **options)
+        self.model_ = train(X, y, sample_weight=sample_weight, groups=groups, **options)
         validate_data(self, X, skip_check_array=True)  # sets n_features_in_ and feature_names_in_
         return self
 

@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency
@@ -81,6 +81,29 @@ def test_sample_weights_are_routed(estimator):
     method = "predict_proba" if is_classifier(estimator) else "predict"
     direct = clone(estimator).fit(X, y, weights)
     assert_array_equal(getattr(routed, method)(X), getattr(direct, method)(X))
+
+
+@pytest.mark.parametrize("kind", [FastFCClassifier, FastFCRegressor])
+def test_groups_and_weights_are_routed_to_each_fold(kind):
+    estimator = kind(epochs=3, validation=0.3)
+    y, groups, weights = target(estimator), np.arange(200) // 5, 1 + X[:, 0] ** 2
+    with config_context(enable_metadata_routing=True):
+        estimator.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        found = cross_validate(
+            make_pipeline(estimator),
+            X,
+            y,
+            cv=GroupKFold(2),
+            params={"groups": groups, "sample_weight": weights},
+            error_score="raise",
+            return_estimator=True,
+            return_indices=True,
+        )
+    for pipeline, rows in zip(found["estimator"], found["indices"]["train"], strict=True):
+        history = pipeline[-1].model_.history
+        given = X[rows], y[rows], weights[rows]
+        assert history == clone(estimator).fit(*given, groups=groups[rows]).model_.history
+        assert history != clone(estimator).fit(*given).model_.history
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS[::2])
