@@ -1,9 +1,14 @@
 """Builds the extensions, with the kernels compiled once for each instruction set and dtype."""
 
 import os
-import platform
+import shlex
 import shutil
+import subprocess
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -11,6 +16,7 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import PlatformError
 
 ENGINE = "fastfc.engine._loop"
 SMALL_LOOPS = Path("fastfc/engine/_small.pyx")  # a module for each variant
@@ -18,14 +24,44 @@ SMALL_LOOPS = Path("fastfc/engine/_small.pyx")  # a module for each variant
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
 # Reading two fields as one vector, just after they were written singly, stalls the pipeline.
 FLAGS += ["-fno-tree-slp-vectorize"]
+# The interpreter's platform, not the machine's: an Arm laptop may be running an x86 Python.
+PLATFORM = sysconfig.get_platform()
+TARGET = (PLATFORM.startswith("macosx") and os.environ.get("ARCHFLAGS")) or PLATFORM
+X86 = any(name in TARGET for name in ("x86_64", "amd64", "universal2"))
+ARM = any(name in TARGET for name in ("aarch64", "arm64", "universal2"))
 ISAS = {"baseline": []}
-if "x86_64" in (os.environ.get("ARCHFLAGS") or platform.machine()):
+if X86:
     ISAS["avx2"] = ["-mavx2", "-mfma"]
     ISAS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"]
+if X86 and ARM:  # the Arm half of a universal macOS binary would refuse these flags
+    for isa, flags in ISAS.items():
+        ISAS[isa] = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
 VARIANTS = {f"{isa}_float{8 * size}": (isa, size) for isa, size in product(ISAS, (8, 4))}
 CHECKED = os.environ.get("FASTFC_CHECKED") == "1"  # Cython's bounds checks, and debug symbols
 if CHECKED:
     FLAGS += ["-g1", "-Og"]  # -O3 with sanitizers takes many minutes
+
+
+def windows_compiler(asked: str | None) -> str:
+    """Return the command of a compiler that targets MinGW-w64, with the flags that it needs."""
+    command = os.environ.get("CC", "")
+    if not command and find_spec("ziglang"):  # Clang with MinGW-w64's headers, which pip fetches
+        target = f"{'x86_64' if X86 else 'aarch64'}-windows-gnu"
+        command = shlex.join([sys.executable, "-m", "ziglang", "cc", "-target", target])
+    macros = ""
+    if command and asked != "msvc":
+        probe = [*shlex.split(command), "-dM", "-E", "-x", "c", "-"]
+        with suppress(OSError):
+            macros = subprocess.run(probe, input="", capture_output=True, text=True).stdout
+    if "__MINGW64__" not in macros:
+        raise PlatformError(
+            "fastfc cannot be built with MSVC, which lacks the vector types of its kernels. "
+            "Leave CC unset and `pip install ziglang`, or set CC to a Clang or GCC for 64-bit "
+            f"MinGW-w64. CC is {os.environ.get('CC') or 'not set'}."
+        )
+    if "__clang__" not in macros:  # GCC spills AVX vectors to a stack that it has not aligned
+        command += " -Wa,-muse-unaligned-vector-move -static-libgcc"
+    return command + " -DMS_WIN64="  # an older pyconfig.h defines it for MSVC alone
 
 
 class BuildKernels(build_ext):
@@ -35,6 +71,13 @@ class BuildKernels(build_ext):
         """Use every core, unless told otherwise."""
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
+
+    def run(self) -> None:
+        """Build the extensions, on Windows with another compiler than Python's own."""
+        if PLATFORM.startswith("win"):
+            os.environ["CC"] = windows_compiler(self.compiler)
+            self.compiler = "mingw32"
+        super().run()
 
     def build_extension(self, extension: Extension) -> None:
         """Build an extension, and leave a copy of it beside its source."""

@@ -142,6 +142,23 @@ def test_windows_names_a_reader_that_stays(write, earlier, like_windows):
     assert_untouched(earlier)
 
 
+def test_a_reader_of_the_checkpoint_does_not_end_training(tmp_path, like_windows, monkeypatch):
+    monkeypatch.setattr("fastfc.data.loader.WINDOW_ROWS", 128)  # a checkpoint comes with each
+    path, (X, y) = tmp_path / "run", fastfc.datasets.rings(200)
+
+    def read_for_an_epoch(model):
+        if model.history["epoch"][-1] == 2:
+            like_windows.append(path.open("rb"))
+        elif like_windows:
+            like_windows[0].close()
+
+    options = {"epochs": 5, "checkpoint_every": 0}
+    with pytest.warns(UserWarning, match="checkpoint was skipped.*has it open"):
+        model = fastfc.train(X, y, checkpoint=path, callback=read_for_an_epoch, **options)
+    assert model.history["epoch"][-1] == 5
+    assert (fastfc.load(path).predict_proba(X) == model.predict_proba(X)).all()
+
+
 def test_a_pipe_is_not_replaced(write, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="a pipe"):
@@ -200,14 +217,25 @@ def test_ctrl_c_with_a_member_open_is_still_a_keyboard_interrupt(earlier, monkey
     assert_untouched(earlier)
 
 
-def test_the_data_reach_the_disk_before_the_name_does(write, earlier, monkeypatch):
-    synced = []
+@pytest.fixture
+def synced(write, earlier, monkeypatch):
+    """Return what was synced in a save, each with the status of the path at that moment."""
+    calls = []
     monkeypatch.setattr(atomic, "sys", SimpleNamespace(platform="linux"))
-    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd), earlier.stat())))
+    monkeypatch.setattr(os, "fsync", lambda fd: calls.append((os.fstat(fd), earlier.stat())))
     write(earlier)
-    (file, before), (folder, after) = synced
-    assert file.st_size == after.st_size > before.st_size == len("earlier")
+    return calls
+
+
+def test_the_data_reach_the_disk_before_the_name_does(synced, earlier):
+    file, before = synced[0]
+    assert file.st_size == earlier.stat().st_size > before.st_size == len("earlier")
+
+
+def test_the_new_name_is_synced_too(synced, earlier):
+    _, (folder, after) = synced
     assert os.path.samestat(folder, earlier.parent.stat())
+    assert os.path.samestat(after, earlier.stat())
 
 
 @pytest.mark.parametrize("supported", [True, False])
