@@ -145,3 +145,14 @@ def test_the_file_is_served_without_fastfc(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed.split() == model.predict(X[:9]).tolist()
+
+
+@pytest.mark.parametrize("export", [fastfc.io.to_onnx, fastfc.io.to_c])
+def test_a_column_of_words_is_refused_by_name(tmp_path, export):
+    random = np.random.default_rng(0)
+    words = random.choice(["good", "bad", "food", "was", "very", "the", "slow", "hot"], (200, 9))
+    X = pd.DataFrame({"stars": random.random(200), "review": [" ".join(row) for row in words]})
+    model = fastfc.train(X, (words == "good").any(axis=1), hidden=4, epochs=1)
+    with pytest.raises(ValueError, match="column 'review' is read as words"):
+        export(model, tmp_path / "model")
+    assert not list(tmp_path.iterdir())
