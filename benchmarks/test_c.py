@@ -85,4 +85,6 @@ def served(model, numbers, texts, folder):
 def test_speed(race, tmp_path, case, dtype):
     given = (*trained(case, dtype), tmp_path)
     contenders = {build: partial(compiled, *given, flags) for build, flags in BUILDS.items()}
-    race(TABLE, f"{case}, {dtype}", contenders | {"ONNX Runtime": partial(served, *given)})
+    networks = given[0].networks
+    label = f"{case}, {len(networks)} x {'-'.join(map(str, networks[0].sizes))}, {dtype}"
+    race(TABLE, label, contenders | {"ONNX Runtime": partial(served, *given)})

@@ -48,9 +48,13 @@ class File:
         key = f"{kind}_{real}" if dtype.kind == "f" else kind
         name = f"{self.prefix}_{key}"
         if name not in self.helpers:
-            suffix = "f" if real == "float" else ""
-            fields = {"name": name, "real": real, "f": suffix, "prefix": self.prefix}
-            self.helpers[name] = Template(HELPERS[kind]).substitute(fields)
+            self.helpers[name] = Template(HELPERS[kind]).substitute(
+                name=name,
+                real=real,
+                f="f" if real == "float" else "",
+                prefix=self.prefix,
+                or_nan=" || isnan(b)" if dtype.kind == "f" else "",
+            )
         return name
 
     def vector(self, values: np.ndarray, wanted: str = "table") -> str:

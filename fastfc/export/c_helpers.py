@@ -1,14 +1,14 @@
 """The C functions that a printed model may call. A file gets only those that it uses.
 
 `$name` is the function's full name, `$real` the type that it works in, `$f` the suffix of that
-type's maths functions, and `$prefix` the model's name.
+type's maths functions, and `$prefix` the model's name. `$or_nan` lets a NaN win, as in NumPy.
 """
 
 HELPERS = {
     "maximum": """\
-static $real $name($real a, $real b) { return a < b || b != b ? b : a; }""",
+static $real $name($real a, $real b) { return a < b$or_nan ? b : a; }""",
     "minimum": """\
-static $real $name($real a, $real b) { return a > b || b != b ? b : a; }""",
+static $real $name($real a, $real b) { return a > b$or_nan ? b : a; }""",
     "clip": """\
 static $real $name($real x, $real low, $real high) {
     x = x < low ? low : x;
@@ -51,27 +51,38 @@ static void $name($real *z, int length) {
     for (int i = 0; i < length; i++) z[i] /= total;
 }""",
     "layer": """\
+/* z, plus eight inputs times their weights, which lie m apart. */
+static inline $real ${name}_step($real z, const $real *x, const $real *w, int m) {
+    return z + x[0] * w[0] + x[1] * w[m] + x[2] * w[2 * m] + x[3] * w[3 * m] +
+            x[4] * w[4 * m] + x[5] * w[5 * m] + x[6] * w[6 * m] + x[7] * w[7 * m];
+}
+
 /* z = x W + biases, where W has n rows of m. The biases may be NULL. */
-static void $name(const $real *x, int n, const $real *W, const $real *biases,
-        $real *${prefix}_restrict z, int m) {
-    /* Four rows share each pass over z. GCC at -O2 vectorises only a count that needs no tail. */
-    const int grouped = n / 4 * 4, even = m / 8 * 8;
+static inline void $name(const $real *x, int n, const $real *W,
+        const $real *biases, $real *${prefix}_restrict z, int m) {
+    /* At -O2, GCC vectorises a loop only if it can see that no entries are left over. */
+    const int rows = n / 8 * 8, columns = m / 8 * 8;
     for (int j = 0; j < m; j++) z[j] = biases ? biases[j] : 0;
-    for (int i = 0; i < grouped; i += 4) {
-        const $real a = x[i], b = x[i + 1], c = x[i + 2], d = x[i + 3];
-        const $real *A = W + i * m, *B = A + m, *C = B + m, *D = C + m;
-        for (int j = 0; j < even; j++) z[j] += a * A[j] + b * B[j] + c * C[j] + d * D[j];
-        for (int j = even; j < m; j++) z[j] += a * A[j] + b * B[j] + c * C[j] + d * D[j];
+    for (int i = 0; i < rows; i += 8) {
+        const $real *w = W + i * m;
+        for (int j = 0; j < columns; j++) z[j] = ${name}_step(z[j], x + i, w + j, m);
+        for (int j = columns; j < m; j++) z[j] = ${name}_step(z[j], x + i, w + j, m);
     }
-    for (int i = grouped; i < n; i++)
-        for (int j = 0; j < m; j++) z[j] += x[i] * W[i * m + j];
+    for (int i = rows; i < n; i++) {
+        for (int j = 0; j < columns; j++) z[j] += x[i] * W[i * m + j];
+        for (int j = columns; j < m; j++) z[j] += x[i] * W[i * m + j];
+    }
 }""",
     "add_rows": """\
 /* Add n rows of W to z, each scaled by its value. */
 static void $name(const int *indices, const $real *values, int n, const $real *W,
         $real *${prefix}_restrict z, int m) {
-    for (int i = 0; i < n; i++)
-        for (int j = 0; j < m; j++) z[j] += values[i] * W[indices[i] * m + j];
+    const int columns = m / 8 * 8;
+    for (int i = 0; i < n; i++) {
+        const $real *w = W + indices[i] * m;
+        for (int j = 0; j < columns; j++) z[j] += values[i] * w[j];
+        for (int j = columns; j < m; j++) z[j] += values[i] * w[j];
+    }
 }""",
     "search": """\
 /* The code of the first `size` bytes of a text, by binary search, or -1. */

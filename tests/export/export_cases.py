@@ -123,6 +123,62 @@ SPELLINGS = {
 }
 
 
+def costs(dtype, **options):
+    """A target that is often zero, and rows far out, where raw outputs cross and go negative."""
+    X, signal = table()
+    model = fastfc.train(X, np.maximum(signal, 0), dtype=dtype, hidden=8, epochs=10, **options)
+    X = new_rows()
+    X["size"] *= 3
+    assert model.predict(X).min() >= 0
+    assert "power" in options or (model.predict(X) == 0).any()
+    return model, X
+
+
+def odd_numbers(dtype):
+    """One column has a sentinel and one a long tail."""
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=600), random.lognormal(0, 2, 600), random.random(600)])
+    y = X[:, 0] + np.log(X[:, 1])
+    X[:30, 0], X[25:35, 2] = -9999, np.nan
+    model = fastfc.train(X, y, dtype=dtype, **SMALL)
+    scaling = model.encoding.scaling
+    assert len(model.encoding.sentinels.column) == 1
+    assert (scaling.high > scaling.knee).any()
+    return model, X
+
+
+def measured(pattern, function):
+    """A model whose recipe the trial chose."""
+    X = np.random.default_rng(0).uniform(-1, 1, (600, 12 if pattern == "linear" else 2))
+    model = fastfc.train(X, function(X))
+    assert model.state.findings.pattern == pattern
+    return model, 1.5 * X[:100]
+
+
+def new_levels():
+    model, X, y = trained("softmax")
+    X.loc[:40, "town"] = "Lima"
+    model.partial_fit(X, y)
+    assert "Lima" in model.encoding.levels[0]
+    return model, X
+
+
+def many_levels():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"user": [f"u{i}" for i in random.integers(1500, size=4000)]})
+    model = fastfc.train(X, random.normal(size=4000), hidden=2, epochs=1, ensemble=1)
+    assert len(model.encoding.levels[0]) > 1024
+    return model, X
+
+
+FEATURES = {
+    "tweedie": partial(costs, loss="tweedie", power=1.5),
+    "several quantiles": partial(costs, loss="quantile", quantile=[0.1, 0.45, 0.5, 0.9]),
+    "never negative": costs,
+    "odd numbers": odd_numbers,
+}
+
+
 def version_1(name):
     days = np.array(["1968-03-01T05:00", "1971-12-31", "1969-07-20", "NaT"], "datetime64[s]")
     X = {"size": [0.3, None, -1e6, 1.2], "town": ["Łódź", "Oslo", None, "Lima"], "day": days}
@@ -152,6 +208,15 @@ CASES = {
     },
     **{f"a column of {name}": partial(with_column, make) for name, make in COLUMNS.items()},
     **{f"levels in {name}": partial(respelt, *texts) for name, texts in SPELLINGS.items()},
+    **{
+        f"{name} {dtype}": partial(make, dtype)
+        for name, make in FEATURES.items()
+        for dtype in DTYPES
+    },
+    "smooth recipe": partial(measured, "smooth", lambda X: np.exp(X[:, 0]) * np.sin(X[:, 1])),
+    "linear recipe": partial(measured, "linear", lambda X: X @ np.arange(12)),
+    "levels from partial_fit": new_levels,
+    "many levels": many_levels,
     "sparse rows": sparse_rows,
     "unnamed columns": unnamed_columns,
     "categories alone": categories_alone,

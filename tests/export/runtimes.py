@@ -22,6 +22,10 @@ STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 DRIVER = """
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 static void *receive(size_t bytes) {
     void *data = bytes ? malloc(bytes) : NULL;
@@ -31,6 +35,9 @@ static void *receive(size_t bytes) {
 
 static int serve(void (*predict)(const double *, const char *const *, double *), int n_numbers,
                  int n_categories, int n_out) {
+#ifdef _WIN32
+    _setmode(0, _O_BINARY), _setmode(1, _O_BINARY);
+#endif
     while (getchar() != EOF) {
         double *numbers = (double *)receive(n_numbers * sizeof(double));
         int *lengths = (int *)receive(n_categories * sizeof(int));
@@ -67,13 +74,13 @@ def compile_folder(folder):
     main += "int main(int argc, char **argv) {\n"
     main += "".join(f"    SERVE({name})\n" for name in names) + "    return 2;\n}\n"
     (folder / "main.c").write_text(main)
-    command = [*COMPILER, *STRICT, "main.c", "-o", "main", "-lm"]
+    command = [*COMPILER, *STRICT, "main.c", "-o", "main.exe", "-lm"]
     built = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert (built.returncode, built.stderr[:5000]) == (0, "")
+    assert (built.returncode, built.stderr) == (0, ""), built.stderr[:5000]
 
     def run(name, numbers, categories):
         rows = b"".join(map(_row, np.asarray(numbers, float), categories))
-        printed = subprocess.check_output([folder / "main", name], input=rows)
+        printed = subprocess.check_output([folder / "main.exe", name], input=rows)
         return np.frombuffer(printed).reshape(len(numbers), -1)
 
     return run

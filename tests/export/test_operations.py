@@ -32,6 +32,13 @@ CASES = {
     "bounds": lambda x, codes: side_by_side(
         np.clip(x, -1, 0.5), np.clip(x, VECTOR - 2, VECTOR), np.maximum(0, x), np.minimum(x, VECTOR)
     ),
+    "integers": lambda x, codes: side_by_side(
+        np.minimum(codes, 1),
+        np.maximum(-codes, 0),
+        np.clip(codes * 3, 0, 4),
+        abs(codes),
+        np.sign(codes),
+    ),
     "logic": lambda x, codes: side_by_side(
         (x > 0) & (x <= 1) | ~(x != VECTOR), (x < 0) | (x >= 1) & np.isnan(x), ~np.isnan(x)
     ),
