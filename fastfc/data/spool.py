@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import mmap
 import pickle
 import tempfile
 from array import array
 from contextlib import ExitStack
-from itertools import groupby
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +28,7 @@ class Spool:
 
     def __init__(self, files: ExitStack) -> None:
         self.file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        files.callback(vars(self).pop, "_mapped", None)  # which would keep its room on the disk
         self.offsets = array("q", [0])
         self.records: list[np.dtype | None] = []  # each block's type of row; None if pickled
         self.rows = self.count = 0
@@ -54,25 +57,40 @@ class Spool:
         self.nonzeros += (chunk.nonzeros - self.nonzeros) * chunk.rows / self.rows
 
     def open(self, blocks: Array) -> tuple[Take, Array]:
-        """Read these blocks into memory."""
-        parts = []
-        for record, alike in groupby(blocks.tolist(), self.records.__getitem__):
-            if record is None:
-                parts += [pickle.loads(self._read([block]).data) for block in alike]
-            else:
-                table = self._read(list(alike)).view(record)
-                parts.append(Examples(**{name: table[name] for name in table.dtype.names or ()}))
-        rows = parts[0] if len(parts) == 1 else join(parts)
-        return rows.take, np.arange(len(rows.y))
+        """Return `take` and the numbers of these blocks' rows. No more may be appended."""
+        offsets = np.frombuffer(self.offsets, np.int64)
+        starts, ends = offsets[blocks], offsets[blocks + 1]
+        spans = list(zip(starts.tolist(), ends.tolist(), strict=True))
+        self._fetch(spans)
+        if (record := self._only_record) is not None:  # the rows are taken from the file in place
+            firsts, sizes = starts // record.itemsize, (ends - starts) // record.itemsize
+            rows = np.repeat(firsts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+            return _unpacked(self._mapped, record).take, rows
+        data, records = memoryview(self._mapped), (self.records[block] for block in blocks.tolist())
+        examples = join(
+            [
+                pickle.loads(data[start:end])
+                if record is None
+                else _unpacked(data[start:end], record)
+                for record, (start, end) in zip(records, spans, strict=True)
+            ]
+        )
+        return examples.take, np.arange(len(examples.y))
 
-    def _read(self, blocks: list[int]) -> Array:
-        """Return the bytes of these blocks, end to end."""
-        spans = [(self.offsets[block], self.offsets[block + 1]) for block in blocks]
-        data, at = np.empty(sum(end - start for start, end in spans), np.uint8), 0
-        for start, end in spans:
-            self.file.seek(start)
-            at += self.file.readinto(data.data[at : at + end - start])
-        return data
+    def _fetch(self, spans: list[tuple[int, int]]) -> None:
+        """Have the disk read just these blocks, all at once, where the system takes such advice."""
+        if hasattr(mmap, "MADV_WILLNEED"):
+            for start, end in spans:
+                page = start - start % mmap.PAGESIZE
+                self._mapped.madvise(mmap.MADV_WILLNEED, page, end - page)
+
+    @cached_property
+    def _mapped(self) -> mmap.mmap:
+        return mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @cached_property
+    def _only_record(self) -> np.dtype | None:
+        return self.records[0] if len(set(self.records)) == 1 else None
 
 
 def _record(rows: Examples) -> np.dtype:
@@ -86,3 +104,8 @@ def _packed(rows: Examples, record: np.dtype) -> Array:
     for name in record.names or ():
         table[name] = getattr(rows, name)
     return table
+
+
+def _unpacked(data: Any, record: np.dtype) -> Examples:
+    table = np.frombuffer(data, record)
+    return Examples(**{name: table[name] for name in record.names or ()})
