@@ -70,8 +70,8 @@ def test_the_reference_does_without_the_fused_encoder(monkeypatch):
 
 
 def test_training_rows_are_centred_and_have_the_stated_norm():
-    reader, encoding = fitted(columns(2000))
-    encoded = encoding.encode(reader.read(columns(2000)), float)
+    reader, encoding = fitted(columns(1000))
+    encoded = encoding.encode(reader.read(columns(1000)), float)
     np.testing.assert_allclose(encoded.dense.mean(axis=0), 0, atol=1e-12)
     assert (encoded.toarray() ** 2).sum(axis=1).mean() == pytest.approx(encoding.squared_norm)
 

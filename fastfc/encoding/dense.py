@@ -24,7 +24,8 @@ from fastfc.encoding.transforms.whitening import Whitening
 from fastfc.storage.schema import NUMBER, Record, require
 from fastfc.tables.reader import Reader
 
-_ROWS = 4096  # give the numbers' quantiles and the inputs' means well enough
+_ROWS, _WHITENING_ROWS = 4096, 1024  # give the quantiles, and the components, well enough
+_CODE_GAIN = 0.3  # to start from: the number itself has the trend
 _LEAST_VARIANCE, _FEW_LEVELS = 0.25, 8  # for the starting weights
 
 
@@ -155,7 +156,7 @@ class DenseEncoding:
     def with_codes(self, codes: Codes) -> DenseEncoding:
         """Return this encoding with one more number that is also looked up."""
         own = self.lookups
-        more = replace(own, codes=[*own.codes, codes], gains=np.insert(own.gains, -1, 1.0))
+        more = replace(own, codes=[*own.codes, codes], gains=np.insert(own.gains, -1, _CODE_GAIN))
         return replace(self, lookups=more, squared_norm=self.squared_norm + 1)
 
     def scaled(self, factors: Array) -> DenseEncoding:
@@ -259,7 +260,7 @@ def _fit_whitening(
     if linear:  # a wild value must not drag the mean
         scaled = scaled.bounded()
     nothing = Whitening.centring(np.zeros(width)), Lookups(np.empty(0, np.int64), [], 0, np.ones(1))
-    inputs = DenseEncoding(unknown, scaled, cut, gaps, *nothing).encode(numbers, np.float64)
+    inputs = DenseEncoding(unknown, scaled, cut, gaps, *nothing).encode(numbers[:: -(-len(numbers) // _WHITENING_ROWS)], np.float64)
     mean = inputs.mean(axis=0)
     inputs -= mean
     squared_norm = float(np.vdot(inputs, inputs)) / len(inputs)

@@ -34,6 +34,7 @@ _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6
 _TRIAL_PENALTY = 4.0
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
 _RELEVANCE_POWER, _LOOKUP_POWER, _RELEVANCE_FLOOR = 0.4, 0.5, 0.03
+_LEVEL_PRIOR = 1.0
 _USUAL_ERROR, _CUT = 3.0, 0.03  # the error that `_CLIP` allows, and the share that it may cut
 _TAIL_POWER = 1.0
 
@@ -86,15 +87,16 @@ class Facts:
     rows: int
     columns: int
     outputs: int
+    regression: bool
     tail: float = 1.0
     dispersion: float = 1.0
 
     @classmethod
     def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
         """Return the facts of a data set."""
-        facts = cls(summary.statistics.rows, len(reader.kinds), target.width)
+        facts = cls(summary.statistics.rows, len(reader.kinds), target.width, target.task == "regression")
         loss = losses.find(recipe.output, recipe.loss)
-        if target.task != "regression" or not loss.smooth:
+        if not facts.regression or not loss.smooth:
             return facts
         Y = target.encode(summary.sample.y, np.float64)
         if loss.link is losses.LOG:
@@ -155,6 +157,13 @@ def relevance(gradients: Array, squares: Array, dense: int) -> Array:
     factors = (gradients / typical + _RELEVANCE_FLOOR) ** powers
     factors[squares == 0] = 1  # nothing is known of an input that the trial never saw
     return factors * (squares.sum() / (squares @ factors**2)) ** 0.5
+
+
+def level_gain(variance: float, noise: float, facts: Facts) -> float:
+    """Return the gain at which the penalty acts as a prior of this variance on levels' effects."""
+    penalty = _CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER
+    spread = max(noise, 0.05) if facts.regression else 1  # of one row's gradient, relative
+    return (_LEVEL_PRIOR * penalty * variance / spread) ** 0.5
 
 
 def needs_trial(asked: Recipe, encoding: Encoding, facts: Facts) -> bool:

@@ -11,15 +11,15 @@ import numpy as np
 from fastfc._matrices import MixedRows, dense_part
 from fastfc._typing import Array
 from fastfc.encoding import DenseEncoding
-from fastfc.losses import LOG
+from fastfc.losses import LOG, TINY
 from fastfc.training.trial import Trial
 
-_GRADIENT_ROWS = 1000
+_GRADIENT_ROWS, _LINEAR_ROWS = 1000, 1500
 _OUTPUTS = 4  # the residuals of so many are looked at
-_QUERIES, _NEIGHBOURS, _LEVELS_COMPARED = 200, 2000, 200
+_QUERIES, _NEIGHBOURS, _LEVELS_COMPARED = 256, 1500, 32
 _COLUMNS_COMPARED = 32
 _LARGEST_EFFECT = 1.0  # a variance: where classes barely overlap, the estimate has no bound
-_SIGNIFICANT = 4.0  # standard errors
+_LIKELY, _SIGNIFICANT = 3.0, 4.0  # standard errors
 
 
 class LevelEffect(NamedTuple):
@@ -46,8 +46,9 @@ class Diagnostics:
         sides = self.trial.unseen.prepared.X, self.trial.seen.prepared.X
         return np.concatenate([dense_part(X) for X in sides])
 
+    @cached_property
     def sensitivities(self) -> tuple[Array, Array]:
-        """Return each gain's mean squared gradient of the scores, and its inputs' mean square."""
+        """Each gain's mean squared gradient of the scores, and its inputs' mean square."""
         network, dense_width = self.trial.network, self.encoding.dense_width
         X = self.trial.seen.window.X[:_GRADIENT_ROWS]
         deltas = network.backpropagate(X, self._directions(network.predict(X, 1)), threads=1)
@@ -71,22 +72,17 @@ class Diagnostics:
 
         `levels` has each row's, or -1.
         """
-        known = levels >= 0
-        products = variance = slopes = 0.0
-        for residual, slope in zip(*(own[:, known] for own in self._residuals), strict=True):
-            squares = residual**2
-            products += _sum_of_pairs(levels[known], residual)
-            variance += 2 * _sum_of_pairs(levels[known], squares)
-            slopes += _sum_of_pairs(levels[known], slope)
-        error, pairs = max(variance, 0) ** 0.5, _sum_of_pairs(levels[known], np.ones(known.sum()))
-        if products <= error or not pairs:
+        levels, (residuals, slopes) = levels + 1, self._residuals
+        products = sum(_sum_of_pairs(levels, own) for own in residuals)
+        if products <= 0:
             return LevelEffect(0.0, 0.0)
-        typical = (self._residuals[0] ** 2).sum(axis=0).mean()
-        share = min(products / pairs / typical, 1) * known.mean()
-        return LevelEffect(
-            min((products - error) / slopes, _LARGEST_EFFECT),
-            share * (products > _SIGNIFICANT * error),
-        )
+        error = max(2 * sum(_sum_of_pairs(levels, own * own) for own in residuals), 0) ** 0.5
+        counts = np.bincount(levels)[1:]
+        if products <= error or not (pairs := counts @ (counts - 1)):
+            return LevelEffect(0.0, 0.0)
+        variance = (products - error) / (sum(_sum_of_pairs(levels, own) for own in slopes) + TINY)
+        share = min(products / pairs * counts.sum() / np.vdot(residuals, residuals), 1)
+        return LevelEffect(min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error))
 
     def neighbours_agree(self) -> float:
         """Return the correlation of held-out residuals with their nearest neighbours', if any.
@@ -101,13 +97,13 @@ class Diagnostics:
         residuals = self._residuals[0]
         own, theirs = residuals[:, : len(queries)], residuals[:, held + closeness.argmax(axis=1)]
         products = (own * theirs).sum(axis=0)
-        if products.sum() <= _SIGNIFICANT * (products @ products) ** 0.5:
+        if products.sum() <= _LIKELY * (products @ products) ** 0.5:
             return 0.0
         return float(products.sum() / ((own**2).sum() * (theirs**2).sum()) ** 0.5)
 
     def linear_share(self) -> float:
         """Return the part of the residuals that is linear in the numbers, beyond chance."""
-        standard, residuals = self._standard, self._residuals[0]
+        standard, residuals = self._standard, self._residuals[0][:, :_LINEAR_ROWS]
         gram, products = _with_an_inverse(standard.T @ standard), standard.T @ residuals.T
         explained = np.vdot(products, np.linalg.solve(gram, products))
         chance = 3 * standard.shape[1] / len(standard)  # three times what noise would give
@@ -127,7 +123,7 @@ class Diagnostics:
         """The numbers, standardised and centred."""
         scaling = self.encoding.scaling
         with np.errstate(over="ignore"):
-            standard = scaling.standardize(self.table[:, : len(scaling.scale)])
+            standard = scaling.standardize(self.table[:_LINEAR_ROWS, : len(scaling.scale)])
         standard = standard.clip(scaling.low, scaling.high)
         return standard - standard.mean(axis=0)
 
@@ -160,12 +156,17 @@ class Diagnostics:
         return signs - predicted * signs.sum(axis=1, keepdims=True)
 
     def _positions(self, X: Array | MixedRows) -> Array:
-        numbers = len(self.encoding.scaling.scale)
-        if not isinstance(X, MixedRows):
-            return X[:, :numbers].astype(np.float32)
-        levels = np.zeros((len(X.dense), min(X.sparse_width, _LEVELS_COMPARED)), np.float32)
-        levels[X.row_numbers(), X.indices % _LEVELS_COMPARED] = X.values
-        return np.hstack([X.dense[:, :numbers].astype(np.float32), levels])
+        """Return the numbers and levels, each stretched by how much its column matters."""
+        encoding, numbers = self.encoding, len(self.encoding.scaling.scale)
+        sources = encoding.gain_sources(self.trial.predictor.reader)
+        stretch = np.sqrt(np.bincount(sources, np.multiply(*self.sensitivities)))[sources]
+        positions = dense_part(X)[:, :numbers] * stretch[:numbers]
+        if isinstance(X, MixedRows):
+            levels = np.zeros((len(positions), min(X.sparse_width, _LEVELS_COMPARED)))
+            own = stretch[encoding.dense_width + encoding.lookups.gain_of(X.indices)]
+            levels[X.row_numbers(), X.indices % _LEVELS_COMPARED] = X.values * own
+            positions = np.hstack([positions, levels])
+        return positions.astype(np.float32)
 
 
 def _with_an_inverse(gram: Array) -> Array:
@@ -173,6 +174,6 @@ def _with_an_inverse(gram: Array) -> Array:
 
 
 def _sum_of_pairs(levels: Array, values: Array) -> float:
-    """Return the sum of `values[i] * values[j]` over different rows of one level."""
-    totals = np.bincount(levels, values)
-    return float(totals @ totals - values @ values)
+    """Return the sum of `values[i] * values[j]` over different rows of one level, but for 0."""
+    totals, known = np.bincount(levels, values)[1:], values * (levels > 0)
+    return float(totals @ totals - known @ known)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +24,8 @@ from fastfc.training.options import Recipe
 from fastfc.training.trial import Trial
 
 # Relative losses at which another trial is worth its time.
-_NOTHING_FOUND, _MUCH_LEFT, _NEARLY_EXACT = 0.97, 0.5, 0.06
-_AGREEMENT, _LINEAR_SHARE = 0.25, 0.05  # the same, for what the residuals show
+_NOTHING_FOUND, _MUCH_LEFT, _NEARLY_EXACT = 0.97, 0.6, 0.06
+_AGREEMENT, _LINEAR_SHARE = 0.2, 0.05  # the same, for what the residuals show
 _ROWS_PER_INPUT = 8  # with fewer, a table is wide
 # The share of the ordinary trial's loss that another must be under.
 _CLEARLY_BETTER, _FAR_BETTER = 0.95, 0.7
@@ -33,8 +35,8 @@ _CODES, _CODE_SHARE = (
     12,
     0.03,
 )  # the fewest distinct values of a code, and the least that it explains
+_FIRST_ROWS = 64  # show whether a column has whole numbers
 _MOST_EXPLAINED = 0.9
-_EFFECT_WEIGHT = 3.0  # of a level effect that is still to be learnt, against a gradient
 _REDUNDANT = 0.3  # numbers count in full once the others explain this much of them
 _WIDE = 100  # inputs
 
@@ -151,23 +153,27 @@ class Experiment:
         if not isinstance(encoding, DenseEncoding):
             return Choice(encoding, trial.findings(pattern, stand_ins=1), self.asked)
         diagnostics = known if known and known.trial is trial else Diagnostics(trial, encoding)
-        gradients, squares = diagnostics.sensitivities()
-        numbers, shares = len(self.reader.number_columns), []
-        for j in np.flatnonzero(encoding.lookups.sizes > _MANY_LEVELS):
-            effect = diagnostics.level_effect(diagnostics.table[:, numbers + j].astype(np.intp))
-            gradients[encoding.dense_width + j] += _EFFECT_WEIGHT * effect.variance
-            shares.append(effect.share)
-        for codes in self._possible_codes(diagnostics.table, encoding):
-            effect = diagnostics.level_effect(codes.apply(diagnostics.table)[:, 0])
-            if effect.share > _CODE_SHARE:
-                encoding = encoding.with_codes(codes)
-                gradients = np.insert(gradients, -1, _EFFECT_WEIGHT * effect.variance)
-                squares = np.insert(squares, -1, 1.0)
-                shares.append(effect.share)
+        gradients, squares = diagnostics.sensitivities
         stand_ins = self._stand_ins(diagnostics, encoding, gradients * squares)
-        findings = trial.findings(pattern, min(max(shares, default=0), _MOST_EXPLAINED), stand_ins)
-        factors = defaults.relevance(gradients, squares, encoding.dense_width)
-        return Choice(encoding.scaled(factors), findings, self.asked)
+        weighed = encoding.scaled(defaults.relevance(gradients, squares, encoding.dense_width))
+        effects, numbers = {}, len(self.reader.number_columns)
+        for j in np.flatnonzero(encoding.lookups.sizes > _MANY_LEVELS):
+            effects[j] = diagnostics.level_effect(diagnostics.table[:, numbers + j].astype(np.intp))
+        for j, levels in self._possible_codes(diagnostics.table, encoding):
+            effect = diagnostics.level_effect(levels)
+            # Where classes barely overlap, a few hard rows that are alike would pass for a code.
+            matters = 1 if self.target.task == "regression" else trial.relative_loss
+            if effect.share * matters > _CODE_SHARE and (codes := self._codes(j)):
+                effects[len(weighed.lookups.gains) - 1] = effect
+                weighed = weighed.with_codes(codes)
+        explained = min(max((effect.share for effect in effects.values()), default=0), _MOST_EXPLAINED)
+        findings = trial.findings(pattern, explained, stand_ins)
+        # A short trial sees each of many levels too seldom to show what it is worth.
+        factors = np.ones(weighed.dense_width + len(weighed.lookups.gains))
+        for j, effect in effects.items():
+            gain = defaults.level_gain(effect.variance, findings.noise, self.facts)
+            factors[weighed.dense_width + j] = math.hypot(1, gain / weighed.lookups.gains[j])
+        return Choice(weighed.scaled(factors), findings, self.asked)
 
     def _stand_ins(
         self, diagnostics: Diagnostics, encoding: DenseEncoding, importances: Array
@@ -184,20 +190,27 @@ class Experiment:
         share = min(of_numbers.sum() / by_column.sum(), 1)
         return max(float(count * (share * redundant + 1 - share)), 1.0)
 
-    def _possible_codes(self, table: Array, encoding: DenseEncoding) -> list[Codes]:
-        """Return the columns of whole numbers that have many values, which repeat."""
+    def _possible_codes(self, table: Array, encoding: DenseEncoding) -> Iterator[tuple[int, Array]]:
+        """Yield each column of whole numbers that has many values, with a level for each row."""
         statistics, kinds = self.summary.statistics, self.reader.kinds
         taken = [codes.column for codes in encoding.lookups.codes]
-        first = table[:64, : len(statistics.low)]
+        first = table[:_FIRST_ROWS, : len(statistics.low)]
         whole = ((first == np.rint(first)) | (first != first)).all(axis=0)
-        sample, found = dense_part(self.summary.sample.X), []
         with np.errstate(over="ignore"):
-            spread = statistics.high - statistics.low >= _CODES
-        for j in np.flatnonzero(whole & spread):
+            spans = statistics.high - statistics.low
+        for j in np.flatnonzero(whole & (spans >= _CODES)).tolist():
             if kinds[self.reader.number_columns[j]] != "number" or j in taken:
                 continue
-            values, counts = np.unique(sample[:, j].astype(np.float64), return_counts=True)
-            repeated = (counts > 1) & (values == values)
-            if repeated.sum() >= _CODES and counts[repeated].sum() > len(sample) / 2:
-                found.append(Codes(int(j), values[repeated]))
-        return found
+            values = table[:, j] - statistics.low[j]
+            if spans[j] > len(table):  # they are too far apart to count by their values
+                values = np.where(values == values, np.unique(values, return_inverse=True)[1], -1)
+            yield j, np.fmax(values, -1).astype(np.intp)
+
+    def _codes(self, column: int) -> Codes | None:
+        """Return the values of a number that repeat, if they are many and fill most rows."""
+        sample = dense_part(self.summary.sample.X)[:, column]
+        values, counts = np.unique(sample.astype(np.float64), return_counts=True)
+        repeated = (counts > 1) & (values == values)
+        if repeated.sum() < _CODES or counts[repeated].sum() < len(sample) / 2:
+            return None
+        return Codes(column, values[repeated])

@@ -16,7 +16,6 @@ from fastfc.storage.schema import FLOATS, Record, require
 COMPONENTS = 8
 _CALM = 0.3  # a variance below this is left alone
 _STRENGTH = 0.35  # 0.5 would whiten fully
-_ROWS = 2048  # find the components well enough
 
 
 @dataclass(eq=False)
@@ -41,12 +40,12 @@ class Whitening:
     @classmethod
     def fit(cls, mean: Array, centred: Array, squared_norm: float) -> Whitening:
         """Shrink the strongest components, and keep the rows' mean squared norm."""
-        variances, directions = _principal(centred[:: len(centred) // _ROWS + 1], COMPONENTS + 1)
+        variances, directions = _principal(centred, COMPONENTS + 1)
         calm = max(variances[-1], _CALM)
         variances, directions = variances[:-1], directions[:-1]
         kept = (calm / np.maximum(variances, calm)) ** _STRENGTH
         components = directions * np.sqrt(1 - kept)[:, None]
-        lost = ((centred @ directions.T) ** 2).mean(axis=0) @ (1 - kept**2)
+        lost = variances @ (1 - kept**2)
         gain = (squared_norm / (squared_norm - lost)) ** 0.5
         return cls(mean, components.ravel(), np.full(len(mean), gain))
 
