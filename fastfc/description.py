@@ -4,11 +4,13 @@ import math
 import reprlib
 from collections import Counter
 
+from fastfc._typing import Array
 from fastfc.predictor.predictor import Predictor
 from fastfc.training.findings import Findings
 from fastfc.training.state import TrainingState
 
 _COLUMNS_SHOWN = 30
+_IMPORTANT_SHOWN, _LEAST_SHARE = 4, 0.01
 _NOISE = (
     (0.97, "next to nothing to learn"),
     (0.5, "noisy"),
@@ -23,8 +25,8 @@ _PATTERNS = {
 }
 
 
-def describe(predictor: Predictor, state: TrainingState) -> str:
-    """Describe a model: its task, how its columns are read, what the trial found, its networks."""
+def describe(predictor: Predictor, state: TrainingState, importances: Array) -> str:
+    """Describe a model: its task, its columns, what the trial found, and its networks."""
     recipe, target = state.recipe, predictor.target
     unit = {"classification": "classes", "multilabel": "labels"}.get(target.task, "targets")
     layers = "-".join(map(str, predictor.networks[0].sizes))
@@ -34,6 +36,7 @@ def describe(predictor: Predictor, state: TrainingState) -> str:
     lines = [
         f"Model({target.task}, {unit}: {target.width}",
         *_columns(predictor),
+        *_most_important(predictor, importances),
         *(_findings(state.findings, target.task) if state.findings else []),
         f"networks: {len(predictor.networks)} x {layers}, {recipe.output} output, "
         f"{recipe.loss} loss{scheme}",
@@ -59,6 +62,15 @@ def _columns(predictor: Predictor) -> list[str]:
     if len(lines) > _COLUMNS_SHOWN:
         lines[_COLUMNS_SHOWN:] = [f"  and {len(lines) - _COLUMNS_SHOWN:,} more"]
     return [f"columns: {len(names)} ({kinds})", *lines]
+
+
+def _most_important(predictor: Predictor, shares: Array) -> list[str]:
+    if shares.min() == shares.max():  # there is one column, or nothing has been learnt
+        return []
+    names = predictor.reader.names or range(len(shares))
+    first = (-shares).argsort(kind="stable")[:_IMPORTANT_SHOWN]
+    shown = [first[0], *(j for j in first[1:] if shares[j] >= _LEAST_SHARE)]
+    return ["most important: " + ", ".join(f"{names[j]!r} {shares[j]:.0%}" for j in shown)]
 
 
 def _findings(found: Findings, task: str) -> list[str]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from fastfc import storage
-from fastfc._typing import Array, Path, Threads
+from fastfc._typing import Array, Matrix, Path, Threads
 from fastfc.data.chunks import read_chunk
 from fastfc.data.sources import chunks_of, inputs_of, is_source, require_source
 from fastfc.description import describe
 from fastfc.encoding import Encoding
 from fastfc.engine.base import BaseNetwork
+from fastfc.explaining.explainer import Explainer, Explanation
+from fastfc.explaining.gradients import input_gradients
 from fastfc.predictor import linear, saving
 from fastfc.predictor.predictor import Predictor
 from fastfc.tables.targets import Target
@@ -83,6 +87,33 @@ class Model:
         chunks = (read_chunk(self.predictor.reader.read, self.task, *own) for own in given)
         return evaluation.score(self.predictor, chunks)
 
+    def explain(self, X: Any, background: Any = None) -> Explanation:
+        """Return each column's contribution to each prediction, as estimated Shapley values.
+
+        Rows are compared with those of the table `background`, or else with rows that are made up
+        from each column's values in training. `X` is a table or a source of chunks.
+        """
+        explainer = explainer_of(self, background)
+        return explainer.explanation(self._for_rows(explainer.explain, X))
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """Each column's share of the mean size of `explain`'s contributions. They sum to 1."""
+        explainer = explainer_of(self)
+        return dict(zip(explainer.names, explainer.importances.tolist(), strict=True))
+
+    def input_gradients(self, X: Any) -> Array:
+        """Return the derivatives of each prediction by each column, shaped like `explain`'s values.
+
+        They are NaN for categories, vectors and words, and are by the second for dates.
+        """
+        gradients = self._for_rows(partial(input_gradients, self.predictor), X)
+        return (
+            gradients[:, :, 0]
+            if self.predictor.decoder.flat and self.classes is None
+            else gradients
+        )
+
     def partial_fit(
         self,
         X: Any,
@@ -98,8 +129,10 @@ class Model:
         The default rate is a tenth of the one that training began with. Sample weights are in
         the units of training's: a row of twice their mean is visited twice.
         """
-        rows = X, y, sample_weight
-        self.predictor = partial_fit(self.predictor, self.state, rows, learning_rate, threads)
+        before, rows = self.predictor, (X, y, sample_weight)
+        self.predictor = partial_fit(before, self.state, rows, learning_rate, threads)
+        prepared = self.predictor.reader.read(X)
+        self.state.profile = self.state.profile.updated(before, self.predictor, prepared)
         return self
 
     @property
@@ -139,7 +172,22 @@ class Model:
         storage.write_bytes(path, c.source(self.predictor, name).encode())
 
     def __repr__(self) -> str:
-        return describe(self.predictor, self.state)
+        return describe(self.predictor, self.state, explainer_of(self).importances)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_explainer"}
+
+    def _for_rows(self, function: Callable[[Matrix], Array], X: Any) -> Array:
+        """Apply a function to the prepared rows of a table, or of each chunk of a source."""
+        read = self.predictor.reader.read
+        if type(X) is not np.ndarray and is_source(_in_memory(X, "X")):
+            parts = [function(read(rows, name)) for name, rows in inputs_of(X)]
+            result = np.concatenate(parts) if parts else np.empty(0)
+        else:
+            result = function(read(X))
+        if not len(result):
+            raise ValueError("X has no rows")
+        return result
 
     def _apply(self, method: str, X: Any, threads: Threads) -> Array:
         if hasattr(type(X), "__dask_graph__"):
@@ -155,6 +203,26 @@ class Model:
         if not len(result):
             raise ValueError("X has no rows")
         return result
+
+
+def explainer_of(model: Model, background: Any = None) -> Explainer:
+    """Return a model's explainer. That without a background is kept until the networks change."""
+    predictor, profile = model.predictor, model.state.profile
+    if background is not None:
+        rows = predictor.reader.read(_in_memory(background, "background"), "background")
+        if not rows.shape[0]:
+            raise ValueError("background has no rows")
+        return Explainer(predictor, profile, rows)
+    kept = vars(model).get("_explainer")
+    if kept is None or not kept.serves(predictor, profile):
+        kept = vars(model)["_explainer"] = Explainer(predictor, profile)
+    return kept
+
+
+def _in_memory(rows: Any, name: str) -> Any:
+    if hasattr(type(rows), "__dask_graph__"):
+        raise TypeError(f"{name} is a Dask collection: compute the rows that are to be explained")
+    return rows
 
 
 def to_plain(model: Model) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 import io
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from file_samples import table
 from matplotlib import pyplot
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -205,3 +208,116 @@ def test_regions_need_two_numeric_columns():
     mixed = {"size": X[:, 0], "kind": LABELS[y]}
     with pytest.raises(ValueError, match="not number and category"):
         plot.decision_regions(fastfc.train(mixed, y, epochs=1), mixed, y)
+
+
+@pytest.fixture(scope="module")
+def flats():
+    frame, signal = table(400)
+    frame = frame.rename(columns={"town": "$t$"}).replace("北京", "$5 to $9")
+    frame["wait"] = pd.to_timedelta(np.arange(400) % 50, unit="h")
+    frame["vector"] = list(np.eye(2)[np.arange(400) % 2])
+    return frame, signal
+
+
+@pytest.fixture(scope="module")
+def quantiles(flats):
+    return fastfc.train(*flats, hidden=8, epochs=3, loss="quantile", quantile=[0.1, 0.5, 0.9])
+
+
+def line_labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def points(ax):
+    return [line.get_xydata() for line in ax.lines if line.get_linestyle() == "None"]
+
+
+def test_importances_show_the_largest_shares_first(quantiles):
+    ax, shares = plot.importances(quantiles, top=3), quantiles.importances
+    largest = sorted(shares, key=shares.get, reverse=True)[:3]
+    assert line_labels(ax) == largest
+    assert [bar.get_width() for bar in ax.patches] == [shares[name] for name in largest]
+    assert "6 other columns" in ax.get_xlabel()
+
+
+@pytest.mark.parametrize(("output", "position", "top"), [(None, 1, 10), (0.9, 2, 2)])
+def test_an_explanation_steps_from_the_baseline_to_the_prediction(
+    quantiles, flats, output, position, top
+):
+    row = flats[0][:1]
+    ax = plot.explanation(quantiles, row, output=output, top=top)
+    ends = [quantiles.explain(row).baseline[position], quantiles.predict(row)[0, position]]
+    np.testing.assert_allclose(points(ax)[0][:, 0], ends)
+    starts, steps = np.array([(bar.get_x(), bar.get_width()) for bar in ax.patches]).T
+    np.testing.assert_allclose([ends[0], *(starts + steps)], [*starts, ends[1]])
+    assert len(steps) == min(top + 1, 9) and str(output or 0.5) in ax.get_xlabel()
+
+
+def test_an_explanation_writes_each_kind_of_value(quantiles, flats):
+    row = flats[0].iloc[0].to_dict() | {"$t$": "Rome", "size": None, "day": "2020-02-03"}
+    row |= {"offset": 1234567.0, "wait": pd.Timedelta(90, "min"), "floor": 2}
+    expected = {"$t$ = (unknown)", "size = (missing)", "day = 2020-02-03", "offset = 1,234,567"}
+    expected |= {"wait = 1:30:00", "floor = 2", "constant = 14.62", "vector"}
+    assert expected <= set(line_labels(plot.explanation(quantiles, row)))
+
+
+def test_an_explanation_takes_a_row_in_any_form_and_shows_its_class(model):
+    rows = FRAME[:1], FRAME.iloc[0], FRAME.iloc[0].to_dict(), X[0], X[0].tolist()
+    axes = [plot.explanation(model, row) for row in rows]
+    assert len({tuple(line_labels(ax)) for ax in axes}) == 1
+    assert axes[0].get_xlabel() == f"probability of class {model.predict(FRAME[:1])[0]}"
+
+
+def test_an_effect_has_each_rows_value_and_contribution(quantiles, flats):
+    frame, values = flats[0], quantiles.explain(flats[0]).values
+    present, missing = points(plot.effect(quantiles, frame, "size", output=0.9))
+    gaps = frame["size"].isna()
+    np.testing.assert_allclose(present, np.column_stack([frame["size"], values[:, 1, 2]])[~gaps])
+    np.testing.assert_allclose(missing[:, 1], values[gaps, 1, 2])
+    ax = plot.effect(quantiles, frame, 0)
+    assert set(line_labels(ax)) == {*frame["$t$"].dropna(), "(missing)"}
+    np.testing.assert_allclose([own[:, 0] for own in points(ax)], values[:, 0].T)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0.1", "0.5", "0.9"]
+    assert plot.effect(quantiles, frame, "wait").get_xlabel() == "wait (hours)"
+    for rows in frame[frame["day"].isna()], frame:
+        ax = plot.effect(quantiles, rows, "day")
+        ax.figure.canvas.draw()
+    assert "1970" in [label.get_text() for label in ax.get_xticklabels()]
+
+
+def test_contributions_keep_the_users_text_plain(model, quantiles, flats):
+    drawn = {
+        r"$\oops$": plot.importances(model),
+        f"probability of class {LABELS[0]}": plot.explanation(model, X[0], output=LABELS[0]),
+        f"contribution to probability of class {LABELS[1]}": plot.effect(model, FRAME, r"$\oops$"),
+        "$5 to $9": plot.effect(quantiles, flats[0], "$t$"),
+    }
+    for text, ax in drawn.items():
+        svg = io.StringIO()
+        with pyplot.rc_context({"svg.fonttype": "none"}):
+            ax.figure.savefig(svg, format="svg")
+        assert text in set(ElementTree.fromstring(svg.getvalue()).itertext())
+
+
+def test_contributions_name_bad_arguments_before_a_figure_opens(quantiles, network, flats):
+    frame = flats[0]
+    cases = [
+        (lambda: plot.importances(network), TypeError, "needs a Model"),
+        (lambda: plot.importances(quantiles, top=0), ValueError, "top"),
+        (lambda: plot.explanation(quantiles, frame), ValueError, "one row, not 400"),
+        (lambda: plot.explanation(quantiles, frame[:1], output=0.3), ValueError, "a quantile"),
+        (lambda: plot.effect(quantiles, frame, "price"), ValueError, "not 'price'"),
+        (lambda: plot.effect(quantiles, frame, "vector"), ValueError, "words or vectors"),
+        (lambda: plot.effect(quantiles, frame[:0], "size"), ValueError, "no rows"),
+    ]
+    for draw, error, message in cases:
+        with pytest.raises(error, match=message):
+            draw()
+    assert not pyplot.get_fignums()
+
+
+def test_the_example_of_explaining_draws_its_picture(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "explaining.py"))
+    assert "most important: 'area'" in capsys.readouterr().out
+    assert pyplot.imread("explaining.png").std() > 0

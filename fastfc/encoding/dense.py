@@ -138,6 +138,26 @@ class DenseEncoding:
             return dense, None, None
         return dense, *self.lookups.apply(numbers, codes)
 
+    def slopes(self, numbers: Array) -> tuple[Array, Array]:
+        """Return the derivative of each dense input before whitening, and the number it is by."""
+        present = self.sentinels.apply(numbers)
+        with np.errstate(over="ignore"):
+            standard = self.scaling.standardize(present)
+            parts = self.scaling.slopes(standard), self.bins.slopes(standard)
+        flat = np.zeros((len(numbers), len(self.flags.column)))
+        sources = np.concatenate([np.arange(numbers.shape[1]), self.bins.column, self.flags.column])
+        factors = np.where(np.isnan(present), 0, self.scaling.scale)
+        return np.hstack([*parts, flat]) * factors[:, sources], sources
+
+    def unwhitened(self) -> DenseEncoding:
+        """Return this encoding with only its centring, so that each input is of one column."""
+        return replace(self, whitening=Whitening.centring(self.whitening.mean))
+
+    def before_whitening(self, weights: Array) -> Array:
+        """Restate the rows of a first layer for the inputs of `unwhitened`."""
+        dense, looked_up = np.split(weights, [self.dense_width])
+        return np.concatenate([self.whitening.fold_into(dense), looked_up])
+
     def starting_deviations(self) -> Array:
         """Return the spread of a first layer's starting weights, for each input.
 
@@ -260,7 +280,9 @@ def _fit_whitening(
     if linear:  # a wild value must not drag the mean
         scaled = scaled.bounded()
     nothing = Whitening.centring(np.zeros(width)), Lookups(np.empty(0, np.int64), [], 0, np.ones(1))
-    inputs = DenseEncoding(unknown, scaled, cut, gaps, *nothing).encode(numbers[:: -(-len(numbers) // _WHITENING_ROWS)], np.float64)
+    inputs = DenseEncoding(unknown, scaled, cut, gaps, *nothing).encode(
+        numbers[:: -(-len(numbers) // _WHITENING_ROWS)], np.float64
+    )
     mean = inputs.mean(axis=0)
     inputs -= mean
     squared_norm = float(np.vdot(inputs, inputs)) / len(inputs)

@@ -85,6 +85,20 @@ class SparseEncoding:
         """Return the inputs for dense rows, of which none is looked up."""
         return self.scaling.apply(self.scaling.standardize(numbers)), None, None
 
+    def slopes(self, numbers: Array) -> tuple[Array, Array]:
+        """Return the derivative of each input for dense rows, and the number that it is by."""
+        with np.errstate(over="ignore"):
+            slopes = self.scaling.slopes(self.scaling.standardize(numbers))
+        return np.where(np.isnan(numbers), 0, slopes * self.scaling.scale), np.arange(self.width)
+
+    def unwhitened(self) -> SparseEncoding:
+        """Sparse rows are never whitened."""
+        return self
+
+    def before_whitening(self, weights: Array) -> Array:
+        """Return the rows of a first layer as they are."""
+        return weights
+
     def bounded(self) -> SparseEncoding:
         """Return a linear encoding with bounds that only a wild value meets."""
         return replace(self, scaling=self.scaling.bounded())

@@ -75,6 +75,11 @@ class BaseFastFC(BaseEstimator):
         """Return a label or a value for each row, or a row of them if `y` had several columns."""
         return self._model.predict(self._rows(X), self.threads)
 
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the mean size of its contributions, as in `Model.importances`."""
+        return np.array(list(self._model.importances.values()))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True

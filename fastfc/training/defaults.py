@@ -94,7 +94,9 @@ class Facts:
     @classmethod
     def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
         """Return the facts of a data set."""
-        facts = cls(summary.statistics.rows, len(reader.kinds), target.width, target.task == "regression")
+        facts = cls(
+            summary.statistics.rows, len(reader.kinds), target.width, target.task == "regression"
+        )
         loss = losses.find(recipe.output, recipe.loss)
         if not facts.regression or not loss.smooth:
             return facts

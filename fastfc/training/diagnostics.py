@@ -82,7 +82,9 @@ class Diagnostics:
             return LevelEffect(0.0, 0.0)
         variance = (products - error) / (sum(_sum_of_pairs(levels, own) for own in slopes) + TINY)
         share = min(products / pairs * counts.sum() / np.vdot(residuals, residuals), 1)
-        return LevelEffect(min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error))
+        return LevelEffect(
+            min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error)
+        )
 
     def neighbours_agree(self) -> float:
         """Return the correlation of held-out residuals with their nearest neighbours', if any.

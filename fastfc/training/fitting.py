@@ -11,6 +11,7 @@ from typing import Any
 
 from fastfc.data.digests import digest
 from fastfc.data.summary import Summary
+from fastfc.explaining.profile import Profile
 from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader
 from fastfc.tables.targets import Target
@@ -80,9 +81,11 @@ class Fit:
         self._expect(class_weight=digest(target.class_weights))
         self.backend.prepare(reader, target)
         self._expect(**self.backend.with_summaries(_digest_rows))
-        return self.backend.with_summaries(
+        predictor, state = self.backend.with_summaries(
             partial(plan, reader=reader, target=target, asked=recipe)
         )
+        state.profile = self.backend.with_summaries(partial(_profile, reader=reader))
+        return predictor, state
 
     def _carry_on(
         self, predictor: Predictor, state: TrainingState
@@ -148,6 +151,10 @@ class Fit:
             self.backend.with_summaries(
                 partial(check_for_collapse, predictor=predictor, recipe=recipe)
             )
+
+
+def _profile(training: Summary, validation: Summary | None, reader: Reader) -> Profile:
+    return Profile.fit(reader, training.statistics, training.sample.X)
 
 
 def _digest_columns(reader: Reader, target: Target) -> str:

@@ -166,7 +166,9 @@ class Experiment:
             if effect.share * matters > _CODE_SHARE and (codes := self._codes(j)):
                 effects[len(weighed.lookups.gains) - 1] = effect
                 weighed = weighed.with_codes(codes)
-        explained = min(max((effect.share for effect in effects.values()), default=0), _MOST_EXPLAINED)
+        explained = min(
+            max((effect.share for effect in effects.values()), default=0), _MOST_EXPLAINED
+        )
         findings = trial.findings(pattern, explained, stand_ins)
         # A short trial sees each of many levels too seldom to show what it is worth.
         factors = np.ones(weighed.dense_width + len(weighed.lookups.gains))

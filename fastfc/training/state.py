@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from fastfc import _validation as checks
 from fastfc.engine.base import BaseNetwork
+from fastfc.explaining.profile import PROFILE, Profile
 from fastfc.predictor.predictor import Predictor
 from fastfc.predictor.saving import NETWORK, definition
 from fastfc.storage.schema import (
@@ -53,7 +54,7 @@ class TrainingState:
     """The recipe and the history of a model, and the `progress` of its run until that is finished.
 
     `digests` recognise the same options and data again, by the name of each part.
-    `findings` are the trial's, if there was one.
+    `findings` are the trial's, if there was one. Explanations draw on the `profile` of the columns.
     """
 
     recipe: Recipe
@@ -61,6 +62,7 @@ class TrainingState:
     digests: dict[str, str] = field(default_factory=dict)
     findings: Findings | None = None
     progress: Progress | None = None
+    profile: Profile = field(default_factory=Profile)
 
     def check(self, predictor: Predictor) -> None:
         """Raise `ValueError` unless this could be the training of the predictor."""
@@ -77,6 +79,7 @@ class TrainingState:
             values = self.history.get(name, [0])
             require(len(values) or self.progress is not None, f"the history has no {name}")
             require(all(map(math.isfinite, values)), f"a record has no {name}")
+        self.profile.check(predictor.reader)
         if self.progress is not None:
             self._check_progress(self.progress, predictor)
 
@@ -116,4 +119,5 @@ TRAINING = Record(
     digests=MapOf(TEXT),
     findings=Nullable(FINDINGS),
     progress=Nullable(_PROGRESS),
+    profile=PROFILE,
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastfc._typing import Array
-from fastfc.encoding.transforms.scaling import Scaling, quantiles
+from fastfc.encoding.transforms.scaling import Scaling, clip_slopes, quantiles
 from fastfc.storage.schema import FLOATS, INTEGERS, Record, require
 
 _ROWS_PER_BIN = 20
@@ -53,6 +53,10 @@ class Bins:
     def apply(self, standard: Array) -> Array:
         """Return the inputs for standardised numbers."""
         return np.clip((standard[:, self.column] - self.start) * self.slope, 0.0, 1.0)
+
+    def slopes(self, standard: Array) -> Array:
+        """Return the derivative of each of `apply`'s inputs by its own number."""
+        return self.slope * clip_slopes((standard[:, self.column] - self.start) * self.slope, 0, 1)
 
 
 SCHEMA = Record(Bins, column=INTEGERS, start=FLOATS, slope=FLOATS)

@@ -14,6 +14,7 @@ _KNEE, _FAR = 3.0, 50.0  # deviations
 _TAIL = 0.005  # the share of each tail that does not count toward a column's scale
 _WOKEN_REACH = 3.0  # deviations from the middle to the extremes, as in normal numbers
 _FEW = 10  # of fewer values, the extremes count too
+_CORNER = 1e-12  # this near to a bound, only rounding tells the sides apart
 _WILD = 30  # a value this many spans beyond the tails is in the wrong unit, and no long tail
 
 
@@ -86,6 +87,20 @@ class Scaling:
             return bounded
         beyond = np.log(np.maximum(np.abs(bounded), self.knee) / self.knee)
         return np.clip(bounded, -self.knee, self.knee) * (beyond + 1)
+
+    def slopes(self, standard: Array) -> Array:
+        """Return the derivatives of `apply`."""
+        within = clip_slopes(standard, self.low, self.high)
+        return within * self.knee / np.maximum(np.abs(standard), self.knee)
+
+
+def clip_slopes(values: Array, low: Array | float, high: Array | float) -> Array:
+    """Return the derivatives of `np.clip`, and at each corner the mean of its two sides.
+
+    Corners are not rare, since they are values of the training rows.
+    """
+    inside = np.minimum(values - low, high - values)
+    return np.where(np.abs(inside) < _CORNER, 0.5, inside > 0)
 
 
 def _rounding(values: Array) -> Array:

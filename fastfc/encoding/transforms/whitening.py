@@ -57,6 +57,14 @@ class Whitening:
             inputs = inputs - (inputs @ components.T) @ components
         return inputs * self.gains
 
+    def fold_into(self, weights: Array) -> Array:
+        """Restate weights on whitened inputs as weights on those that are only centred."""
+        weights = weights * self.gains[:, None]
+        if len(self.components):
+            components = self.components.reshape(COMPONENTS, -1)
+            weights -= components.T @ (components @ weights)
+        return weights
+
 
 def _principal(centred: Array, count: int) -> tuple[Array, Array]:
     """Return the largest variances and their directions, by subspace iteration; zeros fill up."""

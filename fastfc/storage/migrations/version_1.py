@@ -1,6 +1,7 @@
 """Version 1 to version 2. A bare network is the same in both."""
 
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastfc.storage.schema import FLOATS, NUMBER, require
 
 Plain = dict[str, Any]
 
+_QUANTILES = 32
 _UNCHANGED_PROGRESS = (
     "schedule", "epoch", "step", "records", "loss_sum", "loss_rows", "best_epoch", "best_loss"
 )  # fmt: skip
@@ -43,6 +45,7 @@ def upgrade(description: Plain) -> Plain:
             "findings": None,
             "progress": model["position"]
             and _progress(model["position"], recipe, networks, shares),
+            "profile": _profile(model["encoding"], shares, networks[0]["rows"] / recipe["epochs"]),
         },
     }
     return {"model": upgraded}
@@ -74,6 +77,30 @@ def _encoding(old: Plain) -> Plain:
         "lookups": {"sizes": sizes, "codes": [], "words": 0, "gains": np.ones(len(sizes) + 1)},
         "squared_norm": old["energy"],
     }
+
+
+def _profile(old: Plain, shares: list[Array], rows: float) -> Plain:
+    """Return what the encoding tells of its columns. A number without bins is taken as normal."""
+    center, scale = (FLOATS.read(old[key], f"encoding.{key}") for key in ("center", "scale"))
+    profile = {"rows": max(int(rows), 1), "levels": shares, "word_weight": 1.0}
+    profile["correlations"] = np.empty(0)
+    if old["sparse"]:  # its energy is twice the non-zeros of a row
+        terms = (scale > 0) * min(old["energy"] / 2 / max(np.count_nonzero(scale), 1), 1)
+        return profile | {"quantiles": np.empty(0), "missing": np.empty(0), "terms": terms}
+    means, bins, flags, _ = np.split(
+        old["offset"], np.cumsum([len(scale), len(old["bin_column"]), len(old["flag_column"])])
+    )
+    places = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    standard = means[:, None] + [NormalDist().inv_cdf(place) for place in places]
+    for j in np.unique(old["bin_column"]):  # a bin's mean is the share of rows above its middle
+        own = old["bin_column"] == j
+        starts, widths = old["bin_start"][own], 1 / old["bin_slope"][own]
+        middles = [starts[0], *(starts + widths / 2), starts[-1] + widths[-1]]
+        standard[j] = np.interp(places, [0, *(1 - bins[own]), 1], middles)
+    quantiles = center[:, None] + standard / np.where(scale > 0, scale, np.inf)[:, None]
+    missing = np.zeros(len(scale))
+    missing[old["flag_column"]] = flags
+    return profile | {"quantiles": quantiles.ravel(), "missing": missing, "terms": np.empty(0)}
 
 
 def _level_shares(old: Plain) -> list[Array]:

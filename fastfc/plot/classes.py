@@ -1,12 +1,7 @@
-"""Pictures of what a `Model` or a `Network` has learned. Drawing one needs Matplotlib.
-
-For a network, `y` is its targets or the class numbers: 0 and 1 for a single output, which
-decides at 0.5, and otherwise the position of the output that should be the largest.
-"""
+"""A classifier's predictions against the true classes."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,53 +10,21 @@ import numpy as np
 from fastfc import _validation as checks
 from fastfc._matrices import is_sparse
 from fastfc._typing import Array
-
-from .engine.base import BaseNetwork
-from .model import Model
-from .tables.cells import distinct
-from .tables.reader import fit_reader
-from .tables.survey import survey
-from .tables.table import read_table
+from fastfc.engine.base import BaseNetwork
+from fastfc.model import Model
+from fastfc.plot.curves import learning_curves, recorded
+from fastfc.plot.style import COLOURS, PLAIN, SLANTED, checked, legend, marks, new_axes, shortened
+from fastfc.tables.cells import distinct
+from fastfc.tables.reader import fit_reader
+from fastfc.tables.survey import survey
+from fastfc.tables.table import read_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure, SubFigure
 
-__all__ = ["confusion_matrix", "decision_regions", "learning_curves", "rings"]
-
-# Okabe and Ito's colour-blind-safe set. With 7 markers, 56 classes each get a pair of their own.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
-_MARKERS = "o^sDvPX"
-_CURVES: dict[str, dict[str, Any]] = {
-    "train": {"color": "#000000", "linestyle": "solid"},
-    "test": {"color": "#D55E00", "linestyle": "dashed"},
-    "validation": {"color": "#0072B2", "linestyle": "dashdot"},
-}
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$5 to $9" is no formula
-_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _GRID = 400  # predictions along each side of the decision regions
 _MAX_CLASSES = 4000
-_LONG_LABEL = re.compile(r"^(.{16}).{2,}(.{16})$", re.DOTALL)  # it would crowd out the picture
-
-
-def learning_curves(
-    model: Model | BaseNetwork, metric: str = "loss", *, ax: Axes | None = None
-) -> Axes:
-    """Draw the "loss" or the "error" rate of each set of rows in the model's `history`."""
-    curves, history = _curves(model, metric), model.history
-    epochs = history.get("epoch", [])
-    unit = "epoch" if len(set(epochs)) == len(history["step"]) else "step"
-    ax = _axes(ax)
-    for name, values in curves.items():
-        marker = "." if len(values) <= 20 else ""
-        ax.plot(history[unit], values, marker=marker, label=name, **_CURVES[name])
-    ax.set(xlabel=unit, ylabel="error rate" if metric == "error" else "loss")
-    ax.locator_params(axis="x", integer=True)
-    if metric == "error":
-        ax.yaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
-    ax.grid(alpha=0.3)
-    ax.legend()
-    return ax
 
 
 def decision_regions(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -76,14 +39,14 @@ def decision_regions(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
     across, up = np.linspace(low - margin, high + margin, _GRID).T
     grid = np.stack(np.meshgrid(across, up), axis=-1)
     regions = np.array([_predicted(model, line) for line in grid])
-    shades = to_rgba_array(_COLOURS, alpha=0.25)[regions % len(_COLOURS)]
+    shades = to_rgba_array(COLOURS, alpha=0.25)[regions % len(COLOURS)]
     # Colours repeat, so neighbours need a border as well.
     shades[1:, 1:][(np.diff(regions, axis=0)[:, 1:] != 0) | (np.diff(regions)[1:] != 0)] = 0.5
-    ax = _axes(ax)
+    ax = new_axes(ax)
     extent = across[0], across[-1], up[0], up[-1]
     ax.imshow(shades, extent=extent, origin="lower", aspect="auto")
     _scatter(ax, points, names, truth)
-    _legend(ax, classes, np.union1d(truth, regions))
+    legend(ax, classes, np.union1d(truth, regions))
     return ax
 
 
@@ -95,7 +58,7 @@ def confusion_matrix(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
     truth, classes = _truth(model, y, len(predicted), classes)
     size = len(classes)
     counts = np.bincount(truth * size + predicted, minlength=size * size).reshape(size, size)
-    ax = _axes(ax)
+    ax = new_axes(ax)
     image = ax.imshow(counts, cmap="Blues", vmin=0)
     whole = MaxNLocator(steps=[1, 2, 5, 10], integer=True)
     ax.figure.colorbar(image, ax=ax, label="rows", ticks=whole)
@@ -108,8 +71,8 @@ def confusion_matrix(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
     ticks = range(0, size, 1 if size <= 30 else size // 15)
     labels = [classes[tick] for tick in ticks]
     crowded = max(map(len, labels)) * len(labels) > 36
-    ax.set_xticks(ticks, labels, **_PLAIN, **(_SLANTED if crowded else {}))
-    ax.set_yticks(ticks, labels, **_PLAIN)
+    ax.set_xticks(ticks, labels, **PLAIN, **(SLANTED if crowded else {}))
+    ax.set_yticks(ticks, labels, **PLAIN)
     ax.set(xlabel="predicted class", ylabel="true class")
     return ax
 
@@ -124,74 +87,28 @@ def rings(
     points, names = _points(model, X)
     truth, classes = _truth(model, y, len(points), classes)
     panels = {"true": truth, "predicted": _predicted(model, X)}
-    _curves(model, "error")  # fails before a figure opens
+    recorded(model, "error")  # fails before a figure opens
     if figure is None:
         figure = pyplot.figure(figsize=(9, 6.5), layout="constrained")
     axes = figure.subplot_mosaic([[*panels], ["errors", "errors"]], height_ratios=[3, 2])
     for name, positions in panels.items():
         _scatter(axes[name], points, names, positions)
         axes[name].set_title(f"{name} classes")
-    _legend(axes["predicted"], classes, np.union1d(*panels.values()))
+    legend(axes["predicted"], classes, np.union1d(*panels.values()))
     learning_curves(model, "error", ax=axes["errors"])
     return figure
 
 
-def _axes(ax: Axes | None) -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
-
-
-def _style(position: int) -> dict[str, Any]:
-    colour, marker = _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)]
-    return {"color": colour, "marker": marker, "ls": "", "ms": 5, "mec": "white", "mew": 0.3}
-
-
 def _scatter(ax: Axes, points: Array, names: Sequence[str], positions: Array) -> None:
     for position in np.unique(positions):
-        ax.plot(*points[positions == position].T, **_style(position))
-    ax.set_xlabel(names[0], **_PLAIN)
-    ax.set_ylabel(names[1], **_PLAIN)
-
-
-def _legend(ax: Axes, classes: list[str], shown: Array) -> None:
-    """Name the classes `shown` beside the axes, unless they outnumber the styles."""
-    from matplotlib.lines import Line2D
-
-    if len(shown) > len(_COLOURS) * len(_MARKERS):
-        return
-    handles = [Line2D([], [], **_style(position)) for position in shown]
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    # The names go in afterwards: some Matplotlib versions drop one that starts with "_".
-    blank, columns = [""] * len(shown), -(-len(shown) // 19)
-    legend = ax.legend(handles, blank, title="class", ncols=columns, markerscale=1.5, **place)
-    for text, position in zip(legend.get_texts(), shown, strict=True):
-        text.set(text=classes[position], **_PLAIN)
-
-
-def _checked(model: Any) -> Model | BaseNetwork:
-    if not isinstance(model, Model | BaseNetwork):
-        raise TypeError(f"model must be a fastfc Model or Network, not {type(model).__name__}")
-    return model
-
-
-def _curves(model: Model | BaseNetwork, metric: str) -> dict[str, list[float]]:
-    """Return the records of a metric for each set of rows that has any."""
-    history = _checked(model).history
-    if checks.choice("metric", metric, ["loss", "error"]) == "error":
-        network = model.networks[0] if isinstance(model, Model) else model
-        if network.output == "identity":
-            raise ValueError("metric='error' needs labels: for regression, draw metric='loss'")
-    curves = {name: history.get(f"{name}_{metric}") for name in _CURVES}
-    curves["train"] = curves["train"] or history.get(metric)  # a Model always has a running loss
-    if not any(curves.values()):
-        raise ValueError(f"history has no {metric}: train with monitor=True or monitor=(X, y)")
-    return {name: values for name, values in curves.items() if values}
+        ax.plot(*points[positions == position].T, **marks(position))
+    ax.set_xlabel(names[0], **PLAIN)
+    ax.set_ylabel(names[1], **PLAIN)
 
 
 def _classes(model: Model | BaseNetwork) -> list[str]:
     """Return the names of a classifier's classes."""
-    model = _checked(model)
+    model = checked(model)
     labels: Any
     if isinstance(model, Model):
         labels = model.classes
@@ -204,7 +121,7 @@ def _classes(model: Model | BaseNetwork) -> list[str]:
 
 def _names(labels: Sequence[Any]) -> list[str]:
     checks.integer("for a plot, the number of classes", len(labels), high=_MAX_CLASSES)
-    return [_LONG_LABEL.sub(r"\1…\2", str(label)) for label in labels]
+    return shortened(labels)
 
 
 def _points(model: Model | BaseNetwork, X: Any) -> tuple[Array, Sequence[str]]:
