@@ -3,9 +3,9 @@
 /* GROUP sums share one reduction across lanes. */
 enum { GROUP = LANES < 4 ? LANES : 4, DOT_ROWS = REGISTERS == 32 ? 6 : 3 };
 
-/* For some rows of a, the dot products with GROUP rows of b, repeated along the lanes. */
-INLINE void dot_tile(int rows, vec *totals, const View *a, const View *b, ptrdiff_t row,
-                     ptrdiff_t column) {
+/* For some rows of a, the dot products with up to GROUP rows of b, repeated along the lanes. */
+INLINE void dot_tile(int rows, int columns, vec *totals, const View *a, const View *b,
+                     ptrdiff_t row, ptrdiff_t column) {
     vec sums[DOT_ROWS][GROUP];
     const char *others[GROUP], *own = row_of(a, row);
     UNROLL for (int j = 0; j < GROUP; j++) {
@@ -16,7 +16,7 @@ INLINE void dot_tile(int rows, vec *totals, const View *a, const View *b, ptrdif
     do {
         vec x[DOT_ROWS];
         UNROLL for (int i = 0; i < rows; i++) x[i] = ((const vec *)(own + i * a->row_step))[k];
-        UNROLL for (int j = 0; j < GROUP; j++) {
+        UNROLL for (int j = 0; j < columns; j++) {
             vec y = in_register(load(others[j] + offset_of(k, b->panel_step)));
             UNROLL for (int i = 0; i < rows; i++) sums[i][j] = multiply_add(x[i], y, sums[i][j]);
         }
@@ -30,7 +30,9 @@ INLINE void dot_vector(int rows, const View c, const View a, const View b, ptrdi
     vec results[DOT_ROWS] = {{0}}, totals[DOT_ROWS];
     ptrdiff_t columns = smaller(LANES, b.rows - vector * LANES);
     for (ptrdiff_t lane = 0; lane < columns; lane += GROUP) {
-        dot_tile(rows, totals, &a, &b, row, vector * LANES + lane);
+        ptrdiff_t column = vector * LANES + lane;
+        if (columns - lane <= GROUP / 2) dot_tile(rows, GROUP / 2, totals, &a, &b, row, column);
+        else dot_tile(rows, GROUP, totals, &a, &b, row, column);
         ivec group = first_lanes(columns) & ~first_lanes(lane);
         UNROLL for (int i = 0; i < rows; i++) results[i] = where(group, totals[i], results[i]);
     }
@@ -52,6 +54,9 @@ NOINLINE void dots_of_many(const View *c, const View *a, const View *b, Span row
 
 /* c[rows] = a[rows] b^T */
 static void dots(const View *c, const View *a, const View *b, Span rows) {
-    if (rows.count > 1) dots_of_many(c, a, b, rows);
-    else for (ptrdiff_t j = 0; j < vectors_in(b->rows); j++) dot_vector(1, *c, *a, *b, rows.first, j);
+    if (rows.count > 1) {
+        dots_of_many(c, a, b, rows);
+        return;
+    }
+    for (ptrdiff_t j = 0; j < vectors_in(b->rows); j++) dot_vector(1, *c, *a, *b, rows.first, j);
 }

@@ -32,8 +32,8 @@ typedef struct {
     ptrdiff_t count;
 } SparseRow;
 
-/* Values whose 32-bit draw is below the threshold become zero, and the others gain. Rows are numbered
- * from first_row. */
+/* Values whose 32-bit draw is below the threshold become zero, and the others gain. Rows are
+ * numbered from first_row. */
 typedef struct {
     double gain;
     uint32_t threshold, seed, first_row;

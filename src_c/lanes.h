@@ -1,5 +1,5 @@
-/* The primitives of fastfc/engine/lanes.pxi, where each lane holds a row of a batch. A strip is then
- * one unit's values. Its vectors lie a group apart, so that those of one group form an array. */
+/* The primitives of fastfc/engine/lanes.pxi, where each lane holds a row of a batch. A strip is
+ * then one unit's values. Its vectors lie a group apart, so that one group's form an array. */
 
 enum { LANE_GROUPS = 4, GROUP_VECTORS = LANE_UNITS + 1 /* odd, to spread over the cache's sets */ };
 
@@ -40,7 +40,8 @@ INLINE void gather_columns(vec *to, const char *from, ptrdiff_t columns, const i
 /* The weights of those rows, which are 1 if there are none, and zero in the spare lanes. */
 INLINE vec gather_weights(const double *weights, const int64_t *order, ptrdiff_t count) {
     vec own = splat(1);
-    if (weights) UNROLL for (int i = 0; i < LANES; i++) own[i] = weights[order[smaller(i, count - 1)]];
+    if (weights)
+        UNROLL for (int i = 0; i < LANES; i++) own[i] = weights[order[smaller(i, count - 1)]];
     return where(first_lanes(count), own, splat(0));
 }
 
@@ -69,8 +70,11 @@ INLINE void activate_unit(int vectors, Strip *z, int activation, vec *slope) {
 }
 
 INLINE void output_lanes_as(Loss loss, const OutputLayer *o, Scores s, vec *losses) {
-    if (s.last == 0) *losses = output_layer_of(loss, o, (s.last = 0, s));
-    else if (s.last == 1) *losses = output_layer_of(loss, o, (s.last = 1, s));
+    Scores one = s, two = s; /* as constants, these counts leave no loops */
+    one.last = 0;
+    two.last = 1;
+    if (s.last == 0) *losses = output_layer_of(loss, o, one);
+    else if (s.last == 1) *losses = output_layer_of(loss, o, two);
     else *losses = output_layer_of(loss, o, s);
 }
 
@@ -96,7 +100,7 @@ INLINE vec dot_units(int vectors, int most, const Strip *x, const vec *units, pt
     vec sums[LANES];
     UNROLL for (int i = 0; i < most; i++) {
         sums[i] = splat(0);
-        if (i <= most / 2 - (most == 2) || i < count)
+        if (i < count)
             EACH_VECTOR sums[i] = multiply_add(x->v[j], group_of(units, j)[i], sums[i]);
     }
     vec totals = sum_each(sums, most);
@@ -110,8 +114,8 @@ INLINE void step_row(int vectors, const OptimizerVectors *o, ptrdiff_t at, const
     do {
         vec g;
         if (count <= 2) g = dot_units(vectors, 2, x, units, count);
-        else if (count <= 4 && LANES > 4) g = dot_units(vectors, smaller(4, LANES), x, units, count);
-        else if (count <= 8 && LANES > 8) g = dot_units(vectors, smaller(8, LANES), x, units, count);
+        else if (count <= 4) g = dot_units(vectors, smaller(4, LANES), x, units, count);
+        else if (count <= 8) g = dot_units(vectors, smaller(8, LANES), x, units, count);
         else g = dot_units(vectors, LANES, x, units, count);
         WITH_NAME(update_vector, o->plain.kind, OPTIMIZERS, o, g, at)
         units += LANES;

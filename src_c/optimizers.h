@@ -60,5 +60,6 @@ INLINE void apply_update_as(OptimizerKind kind, const OptimizerVectors o, const 
 
 /* Updates a block of the parameters, given its gradient. */
 NOINLINE void apply_update(const Optimizer *optimizer, const View *block, const View *gradient) {
-    WITH_NAME(apply_update_as, optimizer->kind, OPTIMIZERS, as_vectors(optimizer), *block, *gradient)
+    OptimizerVectors o = as_vectors(optimizer);
+    WITH_NAME(apply_update_as, optimizer->kind, OPTIMIZERS, o, *block, *gradient)
 }

@@ -24,7 +24,8 @@ NOINLINE void multiply_many(const View *c, const View *a, const View *b, Span ro
 
 /* c[rows] = a[rows] b. For a single row, += if add. */
 static void multiply(const View *c, const View *a, const View *b, Span rows, bool add) {
-    Sweep s = {.x = (real *)row_of(a, rows.first), .z = vectors_of(c, rows.first), .count = b->rows};
+    Sweep s = {.x = (real *)row_of(a, rows.first), .z = vectors_of(c, rows.first),
+               .count = b->rows};
     if (rows.count > 1) multiply_many(c, a, b, rows);
     else if (add) sweep(MULTIPLY | ADD, s, b);
     else sweep(MULTIPLY, s, b);
@@ -50,7 +51,8 @@ NOINLINE void add_outer_of_many(const View *c, const View *a, const View *b, Spa
 
 /* c += a[rows]^T b[rows] */
 static void add_outer(const View *c, const View *a, const View *b, Span rows) {
-    Sweep s = {.u = (real *)row_of(a, rows.first), .delta = vectors_of(b, rows.first), .count = c->rows};
+    Sweep s = {.u = (real *)row_of(a, rows.first), .delta = vectors_of(b, rows.first),
+               .count = c->rows};
     if (rows.count == 1) sweep(UPDATE, s, c);
     else add_outer_of_many(c, a, b, rows);
 }
@@ -60,8 +62,8 @@ INLINE View block_of(const View *m, ptrdiff_t row, ptrdiff_t column, const View 
     return (View){corner, like->rows, like->columns, m->row_step, m->panel_step};
 }
 
-/* One step of the optimizer on c, whose gradient is a[rows]^T b[rows]. The gradient exists only a block
- * at a time. If b is the operand with the zeros, each block is found as its transpose. */
+/* One step of the optimizer on c, whose gradient is a[rows]^T b[rows]. The gradient exists only a
+ * block at a time. If b is the operand with the zeros, each block is found as its transpose. */
 static void optimizer_step(const View *c, const View *a, const View *b, Span rows,
                            const Optimizer *optimizer) {
     enum { WIDTH = STRIP_VECTORS * LANES };

@@ -1,23 +1,22 @@
 /* The primitives of fastfc/engine/_small.pyx, which inlines them. They hand each other a strip of
- * one row in registers, so `vectors` must be a constant. Pointers are to the strip's own start. */
+ * one row in registers, so `vectors` must be a constant. A strip starts `at` bytes into its row;
+ * where there is no `at`, pointers are to the strip itself. */
 #pragma GCC diagnostic ignored "-Wunused-function" /* few of the table's kernels are needed here */
 #include "primitives.h"
-
-enum { HELD_VECTORS = FUSED_VECTORS };
 
 typedef struct {
     vec v[STRIP_VECTORS];
 } Strip;
 
 /* Calls function(vectors, at, ...) for each strip of a row, which starts `at` bytes into it. */
-#define BY_STRIPS(function, columns, ...)                                                         \
+#define BY_STRIPS(function, columns, most, ...)                                                   \
     do {                                                                                          \
         size_t at = 0;                                                                            \
         ptrdiff_t left = vectors_in(columns);                                                     \
         do {                                                                                      \
-            WITH_CONSTANT(function, smaller(left, HELD_VECTORS), HELD_VECTORS, at, __VA_ARGS__);  \
-            at += HELD_VECTORS * VECTOR_BYTES;                                                    \
-        } while ((left -= HELD_VECTORS) > 0);                                                     \
+            WITH_CONSTANT(function, smaller(left, most), most, at, __VA_ARGS__);                  \
+            at += (most) * VECTOR_BYTES;                                                          \
+        } while ((left -= (most)) > 0);                                                           \
     } while (0)
 
 #define EACH_VECTOR UNROLL for (int j = 0; j < vectors; j++)
@@ -66,14 +65,14 @@ INLINE int ways_for(int vectors) { return vectors <= 4 ? 2 : 1; }
 /* z += x w, for the first `count` rows of the strip of w that starts `at` bytes into a row. */
 INLINE void add_products(int vectors, Strip *z, const char *x, const View *w, size_t at,
                          ptrdiff_t count) {
-    Sweep s = {.x = (const real *)x, .x_step = 1, .count = count};
+    Sweep s = {.x = (const real *)x, .count = count};
     sweep_strip(vectors, ways_for(vectors), MULTIPLY, s, w, at / VECTOR_BYTES, z->v);
 }
 
 /* z += x w, for the strip of w that starts `at` bytes into a row. */
 INLINE void add_sparse_products(int vectors, Strip *z, const SparseRow *x, const View *w,
                                 size_t at) {
-    Sweep s = {.x = (const real *)x->values, .x_step = 1, .index = x->index, .count = x->count};
+    Sweep s = {.x = (const real *)x->values, .index = x->index, .count = x->count};
     sweep_strip(vectors, ways_for(vectors), MULTIPLY | INDEXED, s, w, at / VECTOR_BYTES, z->v);
 }
 
@@ -88,55 +87,55 @@ INLINE void add_sparse_outer(int vectors, const View *w, const SparseRow *x, con
 /* w += earlier^T delta, and then z += x w, for that strip of w and of delta. */
 INLINE void update_and_add_products(int vectors, Strip *z, const char *x, const View *w,
                                     const char *earlier, const char *delta, size_t at) {
-    Sweep s = {.x = (const real *)x, .x_step = 1, .u = (const real *)earlier,
+    Sweep s = {.x = (const real *)x, .u = (const real *)earlier,
                .delta = (const vec *)delta, .count = w->rows};
     sweep_strip(vectors, ways_for(vectors), MULTIPLY | UPDATE, s, w, at / VECTOR_BYTES, z->v);
 }
 
-/* row += delta * earlier, and then the parts of x . row. */
-INLINE vec update_and_dot_row(int vectors, const Strip *x, char *row, ptrdiff_t panel_step, const Strip *earlier,
+/* w[0] += delta * earlier, and then the parts of x . w[0]. It moves w on to its next row. */
+INLINE vec update_and_dot_row(int vectors, const Strip *x, View *w, const Strip *earlier,
                               vec delta) {
+    bool two_ways = vectors > 4; /* a long chain of sums is cut in two */
     vec sums[2];
     EACH_VECTOR {
-        vec *place = (vec *)(row + offset_of(j, panel_step));
+        vec *place = (vec *)(w->data + offset_of(j, w->panel_step));
         vec weight = *place = multiply_add(delta, earlier->v[j], *place);
-        int way = vectors > 4 ? j % 2 : 0;
+        int way = two_ways ? j % 2 : 0;
         sums[way] = j > way ? multiply_add(x->v[j], weight, sums[way]) : x->v[j] * weight;
     }
-    return vectors > 4 ? sums[0] + sums[1] : sums[0];
+    w->data = opaque(w->data + w->row_step);
+    return two_ways ? sums[0] + sums[1] : sums[0];
 }
 
 /* The same for up to LANES rows, with a total in each lane. Few rows take a short sum. */
-INLINE vec update_and_dot_rows(int vectors, const Strip *x, char **w, ptrdiff_t step, ptrdiff_t panel_step,
-                               ptrdiff_t count, const Strip *earlier, const real *delta) {
+INLINE vec update_and_dot_rows(int vectors, const Strip *x, View *w, const Strip *earlier,
+                               const real *delta) {
     vec sums[LANES];
     UNROLL for (int i = 0; i < LANES; i++) {
         sums[i] = splat(0);
-        if (i == 0 || i < count) {
-            sums[i] = update_and_dot_row(vectors, x, *w, panel_step, earlier, splat(delta[i]));
-            *w = opaque(*w + step);
-        }
+        if (i == 0 || i < w->rows)
+            sums[i] = update_and_dot_row(vectors, x, w, earlier, splat(delta[i]));
         bool power_of_two = (i & (i + 1)) == 0;
-        if (power_of_two && i + 1 < LANES && count <= i + 1)
+        if (power_of_two && i + 1 < LANES && w->rows <= i + 1)
             return where(first_lanes(i + 1), sum_each(sums, i + 1), splat(0));
     }
     return sum_each(sums, LANES);
 }
 
-/* For transposed weights, from `at` bytes into their rows: w += delta^T earlier, and then
- * z = x w^T, added to z unless this is the first strip. Returns the last vector of z. */
+/* For a strip of transposed weights: w += delta^T earlier, and then z = x w^T, added to z unless
+ * this is the first strip. Returns the last vector of z. */
 INLINE vec update_and_dot(int vectors, char *z, const Strip *x, const View *w, const Strip *earlier,
                           const char *delta, size_t at) {
-    char *row = strip_of(w, at);
-    ptrdiff_t left = w->rows, step = w->row_step, panel_step = w->panel_step;
+    View rest = *w;
+    rest.data = strip_of(w, at);
     vec sums;
     do {
-        sums = update_and_dot_rows(vectors, x, &row, step, panel_step, left, earlier, (const real *)delta);
+        sums = update_and_dot_rows(vectors, x, &rest, earlier, (const real *)delta);
         if (at) sums += *(vec *)z;
         *(vec *)z = sums;
         z += VECTOR_BYTES;
         delta += VECTOR_BYTES;
-    } while ((left -= LANES) > 0);
+    } while ((rest.rows -= LANES) > 0);
     return sums;
 }
 
@@ -173,9 +172,8 @@ INLINE char *spread_strip(int vectors, Strip *z, const char *values, const Strip
 INLINE void list_nonzeros(int vectors, SparseRow *list, const Strip *x, size_t at) {
     int32_t *index = list->index;
     real *values = (real *)list->values;
-    ptrdiff_t count = at ? list->count : 0;
-    EACH_VECTOR
-        count += write_nonzeros(index + count, values + count, x->v[j], at / REAL_BYTES + j * LANES);
+    ptrdiff_t count = at ? list->count : 0, first = at / REAL_BYTES;
+    EACH_VECTOR count += write_nonzeros(index + count, values + count, x->v[j], first + j * LANES);
     memset(index + count, 0, sizeof(words)); /* dot_active reads whole vectors of rows */
     list->count = count;
 }

@@ -60,7 +60,7 @@ INLINE const char *source_row(const char *from, const int64_t *order, ptrdiff_t 
     return from + (order ? order[i] : i) * columns * REAL_BYTES;
 }
 
-/* Copies the caller's first rows, in that order, to a span of rows. */
+/* Copies the caller's first rows, in that order, to a span of rows, a panel at a time. */
 static void pack(const View *to, Span rows, const char *from, const int64_t *order) {
     enum { PANEL = PANEL_BYTES / REAL_BYTES };
     const View m = *to;
@@ -68,9 +68,11 @@ static void pack(const View *to, Span rows, const char *from, const int64_t *ord
     for (ptrdiff_t j = 0; j < m.columns; j += width) {
         char *row = row_of(&m, rows.first) + offset_of(j / LANES, m.panel_step);
         const char *start = from + j * REAL_BYTES;
+        ptrdiff_t columns = smaller(width, m.columns - j);
         for (ptrdiff_t i = 0; i < rows.count; i++, row += m.row_step) {
-            const char *ahead = source_row(start, order, smaller(i + lead, rows.count - 1), m.columns);
-            copy_row(row, source_row(start, order, i, m.columns), ahead, smaller(width, m.columns - j));
+            ptrdiff_t later = smaller(i + lead, rows.count - 1);
+            const char *ahead = source_row(start, order, later, m.columns);
+            copy_row(row, source_row(start, order, i, m.columns), ahead, columns);
         }
     }
 }
@@ -128,11 +130,13 @@ static bool unpack(const View *from, Span rows, char *to) {
 /* Tells whether the caller's values are all finite, and from low to high. */
 static bool within(const char *values, ptrdiff_t count, double low, double high) {
     const real *x = (const real *)values, largest = BY_DTYPE(DBL_MAX, FLT_MAX);
-    vec least = splat(low < -largest ? -largest : low), most = splat(high > largest ? largest : high);
+    vec least = splat(low < -largest ? -largest : low);
+    vec most = splat(high > largest ? largest : high);
     ivec outside = {0};
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         ptrdiff_t left = smaller(LANES, count - i);
-        vec own = left == LANES ? load(x + i) : where(first_lanes(left), load_first(x + i, left), least);
+        vec own = left == LANES ? load(x + i) : load_first(x + i, left);
+        if (left < LANES) own = where(first_lanes(left), own, least);
         outside |= ~((ivec)(own >= least) & (ivec)(own <= most));
     }
     return !nonzero_lanes(where(outside, splat(1), splat(0)));

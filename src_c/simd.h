@@ -7,7 +7,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
-#if defined(__clang__) /* given a count, it would unroll before inlining makes the bounds constant */
+#if defined(__clang__) /* with a count, it unrolls before inlining has made the bounds constant */
 #define UNROLL _Pragma("clang loop unroll(full)")
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
@@ -58,7 +58,8 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REA
 #define AS_ENUMERATOR(name, ...) name,
 #define AS_TEXT(name, ...) #name,
 #define AS_CASE(name, function, ...) case name: function(name, __VA_ARGS__); break;
-#define WITH_NAME(function, value, LIST, ...) switch (value) { LIST(AS_CASE, function, __VA_ARGS__) }
+#define WITH_NAME(function, value, LIST, ...)                                                     \
+    switch (value) { LIST(AS_CASE, function, __VA_ARGS__) }
 /* A name without a case in its formula must not compile. */
 #pragma GCC diagnostic error "-Wswitch"
 
@@ -103,7 +104,9 @@ INLINE ivec lane_numbers(void) {
 
 INLINE ivec first_lanes(ptrdiff_t count) { return (ivec)(lane_numbers() < (integer)count); }
 #define where(mask, yes, no) blend((ivec)(mask), yes, no)
-INLINE vec blend(ivec mask, vec yes, vec no) { return (vec)((mask & (ivec)yes) | (~mask & (ivec)no)); }
+INLINE vec blend(ivec mask, vec yes, vec no) {
+    return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+}
 
 /* Lanes of a, numbered from 0, and of b, numbered from LANES. */
 INLINE vec shuffle(vec a, vec b, ivec lanes) {
@@ -131,6 +134,9 @@ INLINE vec multiply_add(vec a, vec b, vec c) {
 #if defined(X86)
 INLINE vec at_least(vec x, vec low) { return X86(max)(low, x); }
 INLINE vec at_most(vec x, vec high) { return X86(min)(high, x); }
+#elif defined(__aarch64__)
+INLINE vec at_least(vec x, vec low) { return BY_DTYPE(vmaxq_f64, vmaxq_f32)(x, low); }
+INLINE vec at_most(vec x, vec high) { return BY_DTYPE(vminq_f64, vminq_f32)(x, high); }
 #else
 INLINE vec at_least(vec x, vec low) { return where(x < low, low, x); }
 INLINE vec at_most(vec x, vec high) { return where(x > high, high, x); }
@@ -149,6 +155,8 @@ INLINE vec square_root(vec x) {
     return multiply_add(multiply_add(-root, root, x), half, root);
 #elif defined(X86)
     return X86(sqrt)(x);
+#elif defined(__aarch64__)
+    return BY_DTYPE(vsqrtq_f64, vsqrtq_f32)(x);
 #else
     UNROLL for (int lane = 0; lane < LANES; lane++) x[lane] = BY_DTYPE(sqrt, sqrtf)(x[lane]);
     return x;
@@ -159,6 +167,8 @@ INLINE vec square_root(vec x) {
 INLINE vec in_register(vec x) {
 #if defined(X86)
     __asm__("" : "+v"(x));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(x));
 #endif
     return x;
 }
@@ -171,7 +181,9 @@ INLINE char *opaque(const char *pointer) {
 
 /* The first count lanes, for the ends of the caller's rows, which have no padding. */
 #if defined(__AVX512F__)
-INLINE vec load_first(const void *from, int count) { return X86(maskz_loadu)((1u << count) - 1, from); }
+INLINE vec load_first(const void *from, int count) {
+    return X86(maskz_loadu)((1u << count) - 1, from);
+}
 INLINE void store_first(void *to, vec x, int count) { X86(mask_storeu)(to, (1u << count) - 1, x); }
 #else
 INLINE vec load_first(const void *from, int count) {
@@ -179,7 +191,8 @@ INLINE vec load_first(const void *from, int count) {
     return X86(maskload)(from, (__m256i)first_lanes(count));
 #else
     vec x = {0};
-    UNROLL for (int lane = 0; lane < LANES; lane++) if (lane < count) x[lane] = ((const real *)from)[lane];
+    UNROLL for (int lane = 0; lane < LANES; lane++)
+        if (lane < count) x[lane] = ((const real *)from)[lane];
     return x;
 #endif
 }
@@ -191,7 +204,8 @@ INLINE void store_first(void *to, vec x, int count) {
 /* The first count of some indices, or a whole vector of them. */
 INLINE words load_indices(const int32_t *from, int count) {
 #if defined(__AVX512F__)
-    return (words)BY_DTYPE(_mm256_maskz_loadu_epi32, _mm512_maskz_loadu_epi32)((1u << count) - 1, from);
+    unsigned used = (1u << count) - 1;
+    return (words)BY_DTYPE(_mm256_maskz_loadu_epi32, _mm512_maskz_loadu_epi32)(used, from);
 #elif defined(__AVX2__)
     words used = __builtin_convertvector(first_lanes(count), words);
     return (words)BY_DTYPE(_mm_maskload_epi32(from, (__m128i)used),

@@ -14,14 +14,14 @@ typedef struct {
     vec *z;
     const vec *delta;
     const int32_t *index;
-    ptrdiff_t count, x_step;
+    ptrdiff_t count;
 } Sweep;
 
 /* Row i of a sweep, which starts at `row` unless it is indexed from there. */
 INLINE void sweep_row(int vectors, int mode, const Sweep *s, char **row, const View *w,
                       ptrdiff_t i, const vec *delta, vec *z) {
     char *own = mode & INDEXED ? opaque(*row + s->index[i] * w->row_step) : *row;
-    vec u = splat(mode & UPDATE ? s->u[i] : 0), x = splat(mode & MULTIPLY ? s->x[i * s->x_step] : 0);
+    vec u = splat(mode & UPDATE ? s->u[i] : 0), x = splat(mode & MULTIPLY ? s->x[i] : 0);
     UNROLL for (int j = 0; j < vectors; j++) {
         vec *place = (vec *)(own + offset_of(j, w->panel_step)), weight = *place;
         if (mode & UPDATE) *place = weight = multiply_add(u, delta[j], weight);
@@ -55,7 +55,6 @@ INLINE void sweep_strip(int vectors, int ways, int mode, const Sweep s, const Vi
 INLINE void sweep_vectors(int vectors, int mode, Sweep s, const View *w, ptrdiff_t first) {
     vec z[STRIP_VECTORS];
     UNROLL for (int j = 0; j < vectors; j++) z[j] = mode & ADD ? s.z[first + j] : splat(0);
-    s.x_step = 1;
     sweep_strip(vectors, 1, mode, s, w, first, z);
     if (mode & MULTIPLY) UNROLL for (int j = 0; j < vectors; j++) s.z[first + j] = z[j];
 }
@@ -105,16 +104,18 @@ INLINE void strip_dots_of(int vectors, vec *to, const vec *delta, const char *st
 
 /* The backward product, strip by strip: strips[s, i] = strip s's part of delta . w[i], for each
  * row i or only those listed. It runs backwards through w, whose end is still in cache. */
-static void strip_dots(const View *strips, const char *delta, const View *w, const SparseRow *only) {
+static void strip_dots(const View *strips, const char *delta, const View *w,
+                       const SparseRow *only) {
     ptrdiff_t vectors = vectors_in(w->columns);
     for (ptrdiff_t s = (vectors - 1) / STRIP_VECTORS; s >= 0; s--) {
         ptrdiff_t first = s * STRIP_VECTORS, width = smaller(STRIP_VECTORS, vectors - first);
         const vec *d = (const vec *)delta + first;
-        const char *start = w->data + offset_of(first, w->panel_step);
+        const char *top = w->data + offset_of(first, w->panel_step);
         vec *to = vectors_of(strips, s);
         const int32_t *index = only ? only->index : NULL;
-        if (index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, index, only->count);
-        else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, start, w, NULL, w->rows);
+        ptrdiff_t count = only ? only->count : w->rows;
+        if (index) WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, top, w, index, count);
+        else WITH_CONSTANT(strip_dots_of, width, STRIP_VECTORS, to, d, top, w, NULL, count);
     }
 }
 

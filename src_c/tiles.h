@@ -1,6 +1,8 @@
 /* The register-tiled matrix product. Each output is one chain of multiply-adds in the order of
  * the inner index, so its bits do not depend on the tiles, the blocks or the threads. */
 
+/* A tile's sums, a row of b and a value of a fill 15 of 16 registers, or 29 of the 32 that AVX-512
+ * and NEON have. */
 enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8 };
 /* Blocks of the rows and of the inner index that keep both operands in the L2 cache. */
 enum { ROW_BLOCK = 64, DEPTH_BLOCK = 512 };
@@ -35,7 +37,8 @@ INLINE void tile_of(int vectors, int rows, const Product *t) {
         UNROLL for (int j = 0; j < vectors; j++) row[j] = ((const vec *)b)[j];
         UNROLL for (int i = 0; i < rows; i++) {
             vec x = broadcast(a + i * a_row);
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = multiply_add(x, row[j], sums[i][j]);
+            UNROLL for (int j = 0; j < vectors; j++)
+                sums[i][j] = multiply_add(x, row[j], sums[i][j]);
         }
     }
     c = opaque(c); /* or the compiler keeps every address in c on the stack across the loop */
@@ -61,7 +64,8 @@ NOINLINE void cover(const Product *product, ptrdiff_t rows, ptrdiff_t vectors) {
             height = next_piece(rows - i, TILE_ROWS);
             for (ptrdiff_t j = panel; j < end; j += TILE_VECTORS) {
                 Product tile = part_of(p, i, j);
-                WITH_CONSTANT(tile_of_rows, height, TILE_ROWS, smaller(TILE_VECTORS, end - j), &tile);
+                ptrdiff_t width = smaller(TILE_VECTORS, end - j);
+                WITH_CONSTANT(tile_of_rows, height, TILE_ROWS, width, &tile);
             }
         }
     }

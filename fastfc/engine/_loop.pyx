@@ -1,9 +1,10 @@
 """The training loop: forward, loss, backward and update, over the primitives of src_c/.
 
-One loop serves every batch size, dtype and optimizer. Per-sample SGD packs a block of rows and
-takes them one at a time, and each layer may put off its update (see `Method`). Everything else
-takes a batch's rows together and hands the gradient to an optimizer. The loop holds no GIL,
-allocates nothing, and can pause after any step without changing the result.
+`train` serves every shape, batch size, dtype and optimizer. Per-sample SGD packs a block of rows
+and takes them one at a time, and each layer may put off its update (see `Method`). Everything else
+takes a batch's rows together and hands the gradient to an optimizer. Small networks take the same
+steps in _small.pyx, with their kernels inlined. No loop holds the GIL or allocates, and each can
+pause after any step without changing the result.
 """
 
 import os
@@ -87,7 +88,7 @@ cdef inline void propagate(Loop *loop, Span rows) noexcept nogil:
     while layer > net.layers:
         backward(net, layer, rows)
         layer -= 1
-    if loop.clip or loop.weights:
+    if net.clips or loop.weights:
         for row in range(rows.first, rows.first + rows.count):
             clip_and_weigh(loop, row)
 
@@ -100,7 +101,7 @@ cdef void propagate_part(void *context, int part, int parts) noexcept nogil:
 
 cdef inline void next_rows(Loop *loop) noexcept nogil:
     """Choose the rows of scratch to work on: the next of a block, or a piece of a batch."""
-    if loop.per_sample and fabs(loop.net.scale) < SMALLEST_SCALE:
+    if loop.per_sample and scale_is_spent(&loop.net):
         materialize_all(&loop.net)
         loop.packed.count = loop.position - loop.packed.first  # the block's products are stale
     if loop.position == loop.packed.first + loop.packed.count:
@@ -148,7 +149,7 @@ cdef void clip_and_weigh(Loop *loop, Py_ssize_t row) noexcept nogil:
     cdef double factor = 1 if loop.per_sample else weight  # a lone sample's is in the gain
     cdef Py_ssize_t i
     net.output_layer.losses[row] *= weight
-    if loop.clip:
+    if net.clips:
         factor *= clip_factor(loop, gradient_squared_norm(net, row))
     if factor != 1:
         for i in range(net.last - net.layers + 1):

@@ -127,6 +127,11 @@ class BaseNetwork(ABC):
             f"loss={self.loss!r}, dtype={self.dtype.name!r})"
         )
 
+    @property
+    def revision(self) -> object:
+        """A token that is another object after any change to the parameters."""
+        return self._state
+
     def get_parameters(self) -> Parameters:
         """Return copies of the weights, each of shape (fan_in, fan_out), and of the biases."""
         return self._unpack(self._state.parameters)

@@ -21,7 +21,7 @@ cdef struct Inference:
     char *scratch
     Result wanted
     char **results
-    Net *baseline  # of DeepLIFT's multipliers, after its own forward pass; or NULL
+    Inference *baseline  # the one row that DeepLIFT's multipliers start from, or NULL
     bint finite
 
 
@@ -55,7 +55,7 @@ cdef void infer_forward(Inference *job, Span rows, Py_ssize_t at) noexcept nogil
             memcpy(layer.delta.data, layer.output.data, rows.count * layer.output.row_step)
         activate(net, layer, rows)
         if job.baseline:
-            base = job.baseline.layers + (layer - net.layers)
+            base = job.baseline.net.layers + (layer - net.layers)
             net.kernels.secant(
                 &layer.slope, &layer.delta, &layer.output, &base.delta, &base.output, rows
             )
@@ -123,12 +123,33 @@ cdef int prepare(
     return 0
 
 
-cpdef bint infer(
-    Architecture shape, parameters, X, Y, baseline, Result wanted, list results, ThreadPool threads
-) except -1:
+cdef void run_jobs(Inference *jobs, Pool *pool) noexcept:
+    """Run a job for each thread of the pool, or one if there is none."""
+    cdef uint64_t mode
+    with nogil:
+        mode = flush_subnormals()
+        if jobs.baseline:
+            infer_forward(jobs.baseline, Span(0, 1), 0)
+        if pool:
+            pool_run(pool, infer_part, jobs)
+        else:
+            infer_part(jobs, 0, 1)
+        restore_float_mode(mode)
+
+
+def infer(
+    Architecture shape not None,
+    parameters,
+    X,
+    Y,
+    baseline,
+    Result wanted,
+    list results not None,
+    ThreadPool threads not None,
+):
     """Write what is wanted of the rows X to `results`, and tell whether all is finite."""
     cdef Source source, targets, baseline_source
-    cdef int part, parts = 1 if threads is None else threads.size
+    cdef int part, parts = threads.size
     _rows = shape.read(X, shape.inputs, &source)
     _targets = None if Y is None else shape.read(Y, shape.outputs, &targets)
     _baseline = None if baseline is None else shape.read(baseline, shape.inputs, &baseline_source)
@@ -140,27 +161,18 @@ cpdef bint infer(
     cdef Inference *base = jobs + parts
     cdef char **addresses = <char **>(base + 1)
     cdef bint finite = True
-    cdef uint64_t mode
     try:
         for part in range(len(results)):
             addresses[part] = address(results[part])
         for part in range(parts):
             jobs[part].wanted, jobs[part].results = wanted, addresses
             jobs[part].net.targets = NULL if Y is None else targets.dense
-            jobs[part].baseline = NULL if baseline is None else &base.net
+            jobs[part].baseline = NULL if baseline is None else base
             prepare(jobs + part, shape, parameters, &source)
         if baseline is not None:
             base.wanted = DELTAS
             prepare(base, shape, parameters, &baseline_source)
-        with nogil:
-            mode = flush_subnormals()
-            if base.scratch:
-                infer_forward(base, Span(0, 1), 0)
-            if parts == 1:
-                infer_part(jobs, 0, 1)
-            else:
-                pool_run(threads.pool, infer_part, jobs)
-            restore_float_mode(mode)
+        run_jobs(jobs, threads.pool)
     finally:
         for part in range(parts):
             finite &= jobs[part].finite
@@ -181,5 +193,16 @@ def infer_small(Architecture shape not None, parameters, X):
         rows = plain_rows(shape, X)
     if not 0 < rows <= max(1, SMALL_JOB // shape.parameter_bytes):
         return None
-    outputs = shape.empty(rows, shape.outputs)
-    return outputs if infer(shape, parameters, X, None, None, OUTPUTS, [outputs], None) else None
+    cdef cnp.ndarray outputs = shape.empty(rows, shape.outputs)
+    cdef char *place = address(outputs)
+    cdef Inference job
+    cdef Source source
+    memset(&job, 0, sizeof(Inference))
+    job.wanted, job.results = OUTPUTS, &place
+    _rows = shape.read(X, shape.inputs, &source)
+    try:
+        prepare(&job, shape, parameters, &source)
+        run_jobs(&job, NULL)
+    finally:
+        free(job.scratch)
+    return outputs if job.finite else None

@@ -6,12 +6,13 @@ cdef inline void pack(Net *net, Span rows, Py_ssize_t at, const int64_t *order) 
     cdef Layer *first = net.layers
     cdef Py_ssize_t item = net.kernels.item_bytes, skip = 0 if order else at, i
     cdef char *own = net.source.dense + skip * net.source.width * item
+    cdef double *norms = net.input_norms if net.clips else NULL
     if order:
         order += at
     if net.targets:
         net.kernels.pack(&net.target, rows, net.targets + skip * net.target.columns * item, order)
     if net.backpropagates or first.transposed:
-        net.kernels.pack_inputs(&first.input, rows, own, order, &net.dropout, net.input_norms)
+        net.kernels.pack_inputs(&first.input, rows, own, order, &net.dropout, norms)
     else:  # a plain product needs no padding, so no copy
         first.input.data, first.input.row_step = own, net.source.width * item
     if net.look_ups:
@@ -27,7 +28,7 @@ cdef inline void pack_look_ups(Net *net, Py_ssize_t row, Py_ssize_t source_row) 
     if not net.copies_look_ups:
         return
     norm = net.kernels.pack_sparse(look_ups, values, &net.dropout, row, net.source.width)
-    if net.input_norms:
+    if net.clips:
         net.input_norms[row] += norm
 
 

@@ -173,6 +173,8 @@ class NativeSession(Session):
             regularized = options.dropout or options.hidden_dropout or options.clip
             plain = isinstance(X, np.ndarray) and not regularized
             chosen = plan.batch_plan(network.sizes, min(options.batch_size, len(Y)), plain)
+        if chosen.small:  # its loop takes no threads
+            self.threads = 1
         self.trainer = _loop.Trainer(
             network._architecture, state, X, Y, weights, options, chosen, network._mask_seed
         )

@@ -3,7 +3,6 @@
 Nothing here may depend on the number of threads, or results would.
 """
 
-import math
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,8 +30,8 @@ SHORT_BLOCK, LONG_BLOCK = 12, 24  # rows
 LONG_BLOCK_BYTES = 400_000  # weights that crowd the L2 cache are visited less often
 FEW_UNITS = 150  # a long block of so narrow a network still fits the L1 cache
 
-SMALL_BYTES = 700_000  # of weights, which stay in the L2 cache and gain nothing from threads
-LATE_BYTES = 10_000  # a first layer that stays in the L1 cache needs no blocks
+SMALL_WEIGHTS = 85_000  # so many stay in the L2 cache, and gain nothing from threads
+LATE_BYTES = 10_000  # blocks gain nothing on a smaller first layer
 LATE_ROWS = 4  # the samples before and after the one in hand, and one to spare
 
 
@@ -74,8 +73,7 @@ def per_sample_plan(
     methods = ["direct" if any(layer) else "fused" for layer in layers]
     fan_in, fan_out = dense, sizes[1]
     weight_bytes = fan_in * fan_out * itemsize
-    inner_bytes = itemsize * sum(math.prod(shape) for shape in pairwise(sizes[1:]))
-    if weight_bytes + inner_bytes <= SMALL_BYTES and not hidden_dropout:
+    if _weights((dense, *sizes[1:])) <= SMALL_WEIGHTS and not hidden_dropout:
         narrow = fan_in < BLOCKED_INPUTS or fan_out < BLOCKED_OUTPUTS
         if narrow or weight_bytes <= LATE_BYTES:
             return Plan(LATE_ROWS, ("late",), small=True)
@@ -92,6 +90,10 @@ def per_sample_plan(
 @lru_cache(maxsize=64)
 def batch_plan(sizes: tuple[int, ...], rows: int, plain: bool) -> Plan:
     """Return the plan for batches of `rows`. `plain` ones are dense, with no dropout or clip."""
-    tiny = sum(map(math.prod, pairwise(sizes))) <= LANE_WEIGHTS * (len(sizes) - 1)
+    tiny = _weights(sizes) <= LANE_WEIGHTS * (len(sizes) - 1)
     fits = sum(sizes) <= MOST_LANE_UNITS and max(sizes) <= LANE_WIDTH
     return Plan(min(rows, BATCH_ROWS), small=plain and fits and tiny)
+
+
+def _weights(sizes: tuple[int, ...]) -> int:
+    return sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes))

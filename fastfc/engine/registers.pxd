@@ -10,7 +10,8 @@ cdef extern from "registers.h" nogil:
         LANES
         REAL_BYTES
         VECTOR_BYTES
-        HELD_VECTORS
+        STRIP_VECTORS
+        FUSED_VECTORS
         LANE_GROUPS
 
     ctypedef double real  # or float
@@ -27,7 +28,7 @@ cdef extern from "registers.h" nogil:
     ctypedef struct RowProducts:
         real own, other
 
-    void BY_STRIPS(...)  # (function, columns, *arguments) calls function(vectors, at, *arguments)
+    void BY_STRIPS(...)  # (function, columns, most, *rest) calls function(vectors, at, *rest)
     RowProducts pack_row(char *, char *, char *, char *, Py_ssize_t, Dropout *, Py_ssize_t)
     void copy_row(char *, char *, char *, Py_ssize_t)
     double pack_sparse(SparseRow *, char *, Dropout *, Py_ssize_t, Py_ssize_t)

@@ -1,9 +1,11 @@
-# What all the loops do alike with a sample: its look-ups, its rate, its weight and its clip.
+# What all the loops do alike with a sample: prefetching, its rate and weight, and its clip.
 
 cdef double SMALLEST_SCALE = 1e-6  # the stored weights must not grow without bound
 
 cdef enum:
     PREFETCHED_ROWS = 12  # enough to cover the wait for memory
+    CACHED_TABLE_BYTES = 1 << 20  # a larger table's rows are prefetched, if a sample has few
+    FEW_LOOK_UPS = 64
 
 
 cdef inline SparseRow look_ups_of(Source *source, Py_ssize_t row, Py_ssize_t item) noexcept nogil:
@@ -31,10 +33,29 @@ cdef inline void prefetch_ahead(Loop *loop) noexcept nogil:
     prefetch(net.targets + row * net.target.columns * item, net.target.columns * item)
 
 
+cdef void prefetch_table(Loop *loop) noexcept nogil:
+    """Have the weights that the sample after next looks up come from memory."""
+    cdef View *table = &loop.net.table
+    cdef Py_ssize_t item = loop.net.kernels.item_bytes, i, at = 0
+    cdef SparseRow row = look_ups_of(&loop.net.source, loop.order[loop.position + 2], item)
+    cdef char *panel = table.data
+    while at < table.columns * item and row.count <= FEW_LOOK_UPS:
+        for i in range(row.count):
+            prefetch(panel + row.index[i] * table.row_step, table.row_step - 1)
+        panel += table.panel_step
+        at += PANEL_BYTES
+
+
+cdef inline bint scale_is_spent(Net *net) noexcept nogil:
+    return fabs(net.scale) < SMALLEST_SCALE
+
+
 cdef inline void begin_sample(Loop *loop) noexcept nogil:
     """Have the sample's deltas come out as the very change to the stored weights."""
     cdef Net *net = &loop.net
     cdef double rate = loop.rate[loop.step]
+    if loop.large_table and loop.left_in_epoch > 2:
+        prefetch_table(loop)
     loop.weight = loop.weights[loop.order[loop.position]] if loop.weights else 1
     loop.next_scale = net.scale * (loop.keep[loop.step] - rate * loop.penalty[loop.step])
     net.output_layer.scale = net.scale

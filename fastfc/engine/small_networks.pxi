@@ -28,7 +28,7 @@ cdef void train_by_whole_steps(Loop *loop, Py_ssize_t budget) noexcept nogil:
         loop.whole_steps(loop, min(end - loop.step, block_end - loop.position))
         if loop.position == block_end:
             flush(net, net.layers)
-        paused = loop.step == end or loop.left_in_epoch == 0 or fabs(net.scale) < SMALLEST_SCALE
+        paused = loop.step == end or loop.left_in_epoch == 0 or scale_is_spent(net)
         if paused:
             finish_whole_step(loop)
             transpose_inner_layers(net, False)
@@ -72,7 +72,7 @@ cdef void link_samples(Loop *loop) noexcept nogil:
         sample.row, sample.input = row, row_of(&first.input, row)
         sample.target, sample.sums = row_of(&net.target, row), row_of(&first.output, row)
         sample.delta, sample.gram = row_of(&first.delta, row), row_of(&net.gram, row)
-        sample.norm = loop.norms + row
+        sample.norm = net.input_norms + row
         if net.look_ups:
             sample.look_ups = net.look_ups + row
             sample.look_up_values = row_of(&net.look_up_values, row)

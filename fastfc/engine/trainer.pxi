@@ -34,7 +34,8 @@ cdef class Trainer:
         loop.net.dropout = dropout_of(options.dropout, mask_seed)
         loop.net.hidden_dropout = dropout_of(options.hidden_dropout, mask_seed)
         loop.net.targets, loop.net.backpropagates = targets.dense, True
-        loop.net.copies_look_ups = loop.net.dropout.threshold or loop.clip
+        loop.net.clips = loop.clip > 0
+        loop.net.copies_look_ups = loop.net.dropout.threshold or loop.net.clips
         loop.net.capacity, loop.net.single = plan.rows, loop.per_sample or plan.rows == 1
         if plan.small:
             self.choose_small_loop()
@@ -43,6 +44,9 @@ cdef class Trainer:
             loop.net.layers[<int>i].method = METHODS[method]
         if loop.whole_steps:
             link_samples(loop)
+        if loop.net.look_ups and not loop.net.layers.transposed:
+            size = loop.net.table.rows * loop.net.table.columns * shape.kernels.item_bytes
+            loop.large_table = size > CACHED_TABLE_BYTES
         if not loop.per_sample:
             self.set_optimizer(options)
 
@@ -70,8 +74,7 @@ cdef class Trainer:
     cdef bind(self, Source *source, Arena *arena):
         cdef Net *net = &self.loop.net
         self.shape.bind(net, self.parameters, source, arena)
-        self.loop.norms = <double *>allocate(arena, net.capacity * sizeof(double))
-        net.input_norms = self.loop.norms if self.loop.clip else NULL
+        net.input_norms = <double *>allocate(arena, net.capacity * sizeof(double))
         if self.loop.per_sample:
             net.gram = allocate_rows(arena, net.capacity, net.capacity)
         if net.whole_steps:

@@ -4,8 +4,9 @@
 cdef enum Method:
     DIRECT   # the update is applied at once
     FUSED    # it is applied in the same pass over the weights as the next sample's product
-    BLOCKED  # it waits for the end of the block, whose products are corrected (first layer only)
-    LATE     # it waits for the product after next, and the next is corrected (the same)
+    # A first layer knows its inputs in advance, and can correct products that missed an update.
+    LATE     # it is applied with the product after next (whole steps only)
+    BLOCKED  # it waits for the end of the block
 
 cdef struct Layer:
     View stored                 # all the weights
@@ -39,21 +40,23 @@ cdef struct Net:
     OutputLayer output_layer
     double scale                # the true weights are scale * weights: decay is one multiplication
     Source source
-    Py_ssize_t capacity         # rows of scratch
-    bint backpropagates
-    SparseRow *look_ups         # of each row, or NULL
-    View table                  # the first layer's weights for the columns that are looked up
-    View look_up_values         # copies, to drop from or to measure, if it has rows
-    bint copies_look_ups
-    bint single                 # rows go through one at a time
     char *targets               # the caller's, or NULL
-    View target
-    View gram                   # of a BLOCKED layer: input[t] . input[s]
-    double *input_norms         # the squared norm of each row's inputs, or NULL
-    bint whole_steps            # scratch is laid out for whole_step.pxi
-    char *zeros                 # a row of the first layer's deltas, for those
     Dropout dropout, hidden_dropout
     Optimizer optimizer
+
+    bint backpropagates, clips
+    bint single                 # rows go through one at a time
+    bint whole_steps            # scratch is laid out for whole_step.pxi
+    Py_ssize_t capacity         # rows of scratch
+    View target
+    View gram                   # the Gram matrix of the first layer's inputs: input[t] . input[s]
+    double *input_norms         # the squared norm of each row's inputs, for the clip
+    char *zeros                 # a row of the first layer's deltas, for when none is pending
+
+    SparseRow *look_ups         # of each row, or NULL
+    View table                  # the first layer's weights for the columns that are looked up
+    bint copies_look_ups        # to drop from them, or to measure them
+    View look_up_values         # those copies
 
 cdef struct Sample:
     # A row of scratch, as whole_step.pxi wants it: the places of all that the first layer has.
@@ -78,23 +81,27 @@ cdef struct Loop:
     Net net
     Pool *pool
     Py_ssize_t split_rows_from  # rows that are worth sharing out; fewer share out each layer
-    bint per_sample
     Py_ssize_t batch_size
     double clip
-    double next_scale           # of the weights, after the sample in hand
-    double weight               # of the sample in hand
-    Steps whole_steps           # for a small network, or NULL
-    Sample *samples             # for those: one for each row of scratch
-    double *norms
-    Sample *sample              # the next
-    char *previous_delta        # the first layer's, which its bias has yet to take
-    double bias_factor          # on the deltas that the biases have yet to take
-    Piece piece_in_lanes        # for batches of a tiny network, or NULL
-    char *lanes                 # its scratch
     double *weights             # of the caller's rows, or NULL
+
+    # For per-sample SGD.
+    bint per_sample
+    bint large_table            # its rows are worth prefetching
+    double weight               # of the sample in hand
+    double next_scale           # of the weights, after that sample
+    Steps whole_steps           # for a small network, or NULL
+    Sample *samples             # one for each row of its scratch
+    Sample *sample              # the next of those
+    char *previous_delta        # the first layer's
+    double bias_factor          # on the deltas that the biases have yet to take
+
+    # For batches.
     char *sums                  # of an unfinished batch's gradients, laid out as the parameters
     Optimizer adder             # adds gradients to the sums: SGD on them, at a rate of -1
     View ones                   # the biases' input
+    Piece piece_in_lanes        # for a tiny network, or NULL
+    char *lanes                 # its scratch
 
     int64_t *order              # the rows to visit, in epochs of epoch_rows
     Py_ssize_t epoch_rows, left_in_epoch, position, rows_before, rows_in_batch

@@ -15,7 +15,7 @@ cdef struct Step:
 
 
 cdef void take_whole_steps(Loop *loop, Py_ssize_t steps) noexcept nogil:
-    """Take steps within the present block of rows. Stop early if the scale gets too small."""
+    """Take steps within the present block of rows. Stop early if the scale is spent."""
     cdef Net *net = &loop.net
     cdef Sample *sample
     cdef bint late = net.layers.method == LATE
@@ -23,7 +23,7 @@ cdef void take_whole_steps(Loop *loop, Py_ssize_t steps) noexcept nogil:
     if late and loop.position == loop.packed.first:
         pack_sample(loop, loop.sample, loop.position)
         multiply_ahead(net, loop.sample)
-    while steps > 0 and fabs(net.scale) >= SMALLEST_SCALE:
+    while steps > 0 and not scale_is_spent(net):
         sample = loop.sample
         begin_sample(loop)
         loss = forward(loop, sample)
@@ -34,7 +34,7 @@ cdef void take_whole_steps(Loop *loop, Py_ssize_t steps) noexcept nogil:
         else:
             prefetch_ahead(loop)
         squared_norm = backward(loop, sample)
-        if loop.clip:
+        if net.clips:
             clip(net, sample, clip_factor(loop, squared_norm))
         update_sparse_weights(net, sample)
         end_sample(loop, sample, loss)
@@ -72,16 +72,17 @@ cdef inline void multiply_ahead(Net *net, Sample *sample) noexcept nogil:
     """Apply a LATE first layer's pending update, and take the products of a later sample."""
     cdef Layer *first = net.layers
     cdef Sample *earlier = sample.previous.previous
+    cdef char *inputs = earlier.input
     cdef char *delta = earlier.delta if first.pending.count else net.zeros
     if first.input.columns == 0:
         memset(sample.sums, 0, first.output.row_step)
     elif first.transposed:
-        BY_STRIPS(dot_ahead, first.input.columns, first, sample, earlier.input, delta)
+        BY_STRIPS(dot_ahead, first.input.columns, FUSED_VECTORS, first, sample, inputs, delta)
     else:
-        BY_STRIPS(multiply_strip_ahead, first.output.columns, first, sample, earlier.input, delta)
+        BY_STRIPS(sweep_ahead, first.output.columns, FUSED_VECTORS, first, sample, inputs, delta)
 
 
-cdef inline void multiply_strip_ahead(
+cdef inline void sweep_ahead(
     int vectors, size_t at, Layer *first, Sample *sample, char *earlier, char *delta
 ) noexcept nogil:
     cdef Strip z
@@ -109,14 +110,14 @@ cdef inline double forward(Loop *loop, Sample *sample) noexcept nogil:
     if net.look_ups and layer.transposed:
         net.kernels.sparse_multiply(step.sums, sample.look_ups, &net.table, True, True)
     while layer < net.last:
-        BY_STRIPS(forward_strip, layer.output.columns, loop, layer, sample, &step)
+        BY_STRIPS(forward_strip, layer.output.columns, FUSED_VECTORS, loop, layer, sample, &step)
         layer += 1
         step.sums, step.delta = layer.output.data, layer.delta.data
         if layer.skips:
-            BY_STRIPS(multiply_active, layer.output.columns, layer)
+            BY_STRIPS(multiply_active, layer.output.columns, STRIP_VECTORS, layer)
 
     if layer.output.columns > LANES:
-        BY_STRIPS(score_strip, layer.output.columns, loop, layer, sample, &step)
+        BY_STRIPS(score_strip, layer.output.columns, FUSED_VECTORS, loop, layer, sample, &step)
         net.kernels.output_layer_row(&net.output_layer, sample.row)
         return net.output_layer.losses[sample.row]
     if layer == net.layers or layer.skips:
@@ -204,21 +205,21 @@ cdef inline double backward(Loop *loop, Sample *sample) noexcept nogil:
     cdef double squared_norm = 0, above = 0
     cdef Step step
     step.delta, step.delta_squares = delta_of(net, layer, sample), zero()
-    if loop.clip:
-        BY_STRIPS(square_deltas, layer.delta.columns, &step)
+    if net.clips:
+        BY_STRIPS(square_deltas, layer.delta.columns, FUSED_VECTORS, &step)
     while layer > net.layers:
         if layer.skips:
-            BY_STRIPS(dot_active_strip, layer.delta.columns, layer)
+            BY_STRIPS(dot_active_strip, layer.delta.columns, STRIP_VECTORS, layer)
         step.active = layer.strips.data
         layer -= 1
-        if loop.clip:
+        if net.clips:
             above = total_of(step.delta_squares)
         step.delta = delta_of(net, layer, sample)
         step.delta_squares = step.input_squares = zero()
-        BY_STRIPS(backward_strip, layer.delta.columns, net, layer, &step)
-        if loop.clip:
+        BY_STRIPS(backward_strip, layer.delta.columns, STRIP_VECTORS, net, layer, &step)
+        if net.clips:
             squared_norm += above * (total_of(step.input_squares) + 1)  # a bias's input is 1
-    if loop.clip:
+    if net.clips:
         squared_norm += total_of(step.delta_squares) * (sample.norm[0] + 1)
     return squared_norm
 
@@ -229,16 +230,17 @@ cdef inline void backward_strip(
     """delta = (the delta above, times W^T) * f'"""
     cdef Layer *above = layer + 1
     cdef Strip delta, a
-    load_strip(vectors, &a, above.input.data + at)
     if above.skips:
+        load_strip(vectors, &a, above.input.data + at)
         step.active = spread_strip(vectors, &delta, step.active, &a)
     else:
         clear_strip(vectors, &delta)
         add_products(vectors, &delta, above.delta.data, &above.weights, at, above.weights.rows)
     multiply_strip(vectors, &delta, layer.slope.data + at, net.scale)
     store_strip(vectors, &delta, step.delta + at)
-    if net.input_norms:
+    if net.clips:
         step.delta_squares = add_squares(vectors, &delta, step.delta_squares)
+        load_strip(vectors, &a, above.input.data + at)
         step.input_squares = add_squares(vectors, &a, step.input_squares)
 
 
@@ -273,7 +275,7 @@ cdef inline void update_sparse_weights(Net *net, Sample *sample) noexcept nogil:
 
 
 cdef void update_rows(View *weights, SparseRow *x, char *delta) noexcept nogil:
-    BY_STRIPS(update_rows_strip, weights.columns, weights, x, delta)
+    BY_STRIPS(update_rows_strip, weights.columns, STRIP_VECTORS, weights, x, delta)
 
 
 cdef inline void update_rows_strip(

@@ -53,6 +53,15 @@ def test_a_million_levels_are_never_made_dense(kind):
     assert net.predict(X)[1::2].mean() > net.predict(X)[::2].mean() + 0.04
 
 
+@pytest.mark.parametrize("hidden_dropout", [0, 0.1])
+def test_a_table_larger_than_the_cache_gives_the_same_result(hidden_dropout):
+    sizes = (4000, 40, 3)
+    X, Y = problem(sizes, 30)
+    X = mixed(X * (X > 2.5), 7)
+    nets = (kind(sizes, "relu", "softmax") for kind in ENGINES)
+    assert_close(*(net.fit(X, Y, l2=0.1, clip=2, hidden_dropout=hidden_dropout) for net in nets))
+
+
 def two_rows(**changes):
     parts = np.array([0, 2, 3]), np.array([0, 2, 1], np.int32), np.array([1.0, 2.0, 3.0])
     return replace(MixedRows(np.ones((2, 1)), *parts, 3), **changes)

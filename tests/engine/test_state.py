@@ -8,6 +8,7 @@ import pytest
 from cases import assert_close, assert_same, flat, problem, random_network, random_options
 
 import fastfc
+from fastfc.engine.options import Options
 
 SIZES = (6, 9, 3)
 X, Y = problem(SIZES)
@@ -60,6 +61,21 @@ def test_a_last_step_that_overflows_is_divergence_too(options):
     with pytest.raises(fastfc.DivergenceError):
         net.fit(X, Y, steps=1, learning_rate=1e300, **options)
     assert np.isfinite(flat(net)).all()
+
+
+def test_a_schedule_that_is_not_a_number_is_divergence():
+    opened = network().session(X, Y, Options(schedule="linear", l2=0.1))
+    with pytest.raises(fastfc.DivergenceError), opened as session:
+        session.load(range(len(X)), (0, np.nan))
+        session.advance()
+
+
+def test_the_revision_changes_with_the_parameters():
+    net = network()
+    first = net.revision
+    net.predict(X)
+    assert net.revision is first
+    assert net.fit(X, Y).revision is not first
 
 
 @pytest.mark.parametrize("seed", range(30))
