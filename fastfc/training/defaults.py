@@ -22,6 +22,7 @@ from fastfc.training.options import SOLVER, Recipe
 
 LEAST_PENALTY = 1e-3  # times the rows: keeps a linear model finite where classes do not overlap
 _UNMEASURED_NOISE, _INTRICATE_NOISE = 0.15, 0.2
+_MIDDLING = 0.42
 _NOISY = 0.64  # from this relative loss on, a small network does as well as any
 _SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
 _MANY_CELLS = 2_000_000  # repay one wide network better than two narrow ones
@@ -35,6 +36,8 @@ _TRIAL_PENALTY = 4.0
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
 _RELEVANCE_POWER, _LOOKUP_POWER, _RELEVANCE_FLOOR = 0.4, 0.5, 0.03
 _LEVEL_PRIOR = 1.0
+# A larger penalty keeps the many weak inputs of a text from being learnt at all.
+_WORDS_PENALTY, _WORDS_DROPOUT = 10.0, 0.7
 _USUAL_ERROR, _CUT = 3.0, 0.03  # the error that `_CLIP` allows, and the share that it may cut
 _TAIL_POWER = 1.0
 
@@ -57,13 +60,15 @@ class Budget:
 
 BUDGETS = {
     "trial": Budget((32, 16), 1, 24_000, (2, 12), 2400, pace=0.6, dropout=0.7),
-    "short": Budget((96, 32), 3, 0, (22, 22), 4000, pace=0.7),
+    "short": Budget((64, 32), 3, 0, (22, 22), 4000, pace=0.7),
     "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
     "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
     "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.3),
+    "middling": Budget((48, 24), 1, 200_000, (5, 20), 4000, pace=0.75, dropout=0.6),
+    "short noisy": Budget((32, 16), 2, 0, (14, 14), 2500, pace=0.6, dropout=0.7),
     "linear": Budget((), 1, 380_000, (6, 100), 5000),
     "smooth trial": Budget((64, 32), 1, 60_000, (4, 100), 500, dropout=0.0),
-    "smooth": Budget((64, 32), 1, 500_000, (10, 150), 4000, dropout=0.0),
+    "smooth": Budget((64, 32), 1, 500_000, (10, 150), 15_000, dropout=0.0),
 }
 # With next to no noise, bins, kinks and the jitter of single rows are what is left of the error.
 _SMOOTH = {
@@ -79,6 +84,7 @@ _SMOOTH = {
 class Facts:
     """What is known without a trial.
 
+    `texts` is the share of the columns that hold sentences.
     `tail` is how many times the usual bound on gradients must be widened, so as not to cut the rare
     large targets that make up much of the mean. `dispersion` is the size of the loss, where the
     scaling of the targets does not settle that.
@@ -88,15 +94,16 @@ class Facts:
     columns: int
     outputs: int
     regression: bool
+    texts: float
     tail: float = 1.0
     dispersion: float = 1.0
 
     @classmethod
     def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
         """Return the facts of a data set."""
-        facts = cls(
-            summary.statistics.rows, len(reader.kinds), target.width, target.task == "regression"
-        )
+        rows, columns = summary.statistics.rows, len(reader.kinds)
+        texts = len(set(reader.word_columns.tolist())) / columns
+        facts = cls(rows, columns, target.width, target.task == "regression", texts)
         loss = losses.find(recipe.output, recipe.loss)
         if not facts.regression or not loss.smooth:
             return facts
@@ -242,9 +249,9 @@ def resolve(
 
 def _budget(facts: Facts, noise: float) -> Budget:
     if facts.rows < _SHORT:
-        return BUDGETS["short"]
-    if noise > _NOISY and facts.rows < _VERY_LONG:
-        return BUDGETS["noisy"]
+        return BUDGETS["short noisy" if noise > _NOISY else "short"]
+    if noise > _MIDDLING and facts.rows < _VERY_LONG:
+        return BUDGETS["noisy" if noise > _NOISY else "middling"]
     return BUDGETS["ordinary" if facts.rows * facts.columns < _MANY_CELLS else "large"]
 
 
@@ -261,6 +268,7 @@ def _layered(
     dropout = min(_DROPOUT_PER_COLUMN * columns**_DROPOUT_POWER, _MOST_DROPOUT) * budget.dropout
     if facts.rows >= _LONG:
         dropout *= max((_LONG / facts.rows) ** 0.5, 0.25)
+    dropout = max(dropout, _WORDS_DROPOUT * facts.texts)
     recipe = fill(
         _with_batch(recipe, facts.rows),
         ensemble=_members(recipe, facts, budget),
@@ -335,6 +343,8 @@ def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
 def _penalty(recipe: Recipe, facts: Facts, noise: float) -> float:
     few = min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1)
     penalty = (_CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER * few) * facts.dispersion
+    if facts.texts:
+        penalty = min(penalty, _WORDS_PENALTY / facts.texts)
     # Sigmoids and deep networks need larger weights for the same function.
     if recipe.activation == "sigmoid" or _saturates(recipe):
         penalty /= 4

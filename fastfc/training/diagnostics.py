@@ -86,8 +86,20 @@ class Diagnostics:
             min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error)
         )
 
-    def neighbours_agree(self) -> float:
-        """Return the correlation of held-out residuals with their nearest neighbours', if any.
+    def has_main_effect(self) -> bool:
+        """Tell whether any input goes with the targets by itself, as none does in parity."""
+        X, Y = self.trial.seen.window.X, self.trial.seen.Y[:, :_OUTPUTS]
+        dense, targets = dense_part(X), Y - Y.mean(axis=0)
+        products, squares = targets.T @ dense, np.einsum("ij,ij->j", dense, dense)
+        if isinstance(X, MixedRows):
+            by_level = [np.bincount(X.indices, own) for own in targets[X.row_numbers()].T]
+            products = np.hstack([products, by_level])
+            squares = np.append(squares, np.bincount(X.indices))
+        return bool((products**2 > _SIGNIFICANT**2 * np.outer(Y.var(axis=0), squares)).any())
+
+    @cached_property
+    def agreement(self) -> float:
+        """The correlation of held-out residuals with their nearest neighbours', if any.
 
         Noise has none, so it shows a pattern that the trial was too short or too small to learn.
         """

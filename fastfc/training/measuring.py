@@ -24,7 +24,9 @@ from fastfc.training.options import Recipe
 from fastfc.training.trial import Trial
 
 # Relative losses at which another trial is worth its time.
-_NOTHING_FOUND, _MUCH_LEFT, _NEARLY_EXACT = 0.97, 0.6, 0.06
+_NOTHING_FOUND, _MUCH_LEFT, _SOME_LEFT, _NEARLY_EXACT = 0.97, 0.6, 0.35, 0.06
+_AGREEMENT_SHARE = 2.0
+_EXACT = 0.015
 _AGREEMENT, _LINEAR_SHARE = 0.2, 0.05  # the same, for what the residuals show
 _ROWS_PER_INPUT = 8  # with fewer, a table is wide
 # The share of the ordinary trial's loss that another must be under.
@@ -71,24 +73,30 @@ class Experiment:
             if longer.beats(trial, _CLEARLY_BETTER):
                 trial, pattern = longer, "intricate"
         choice = self._weigh_inputs(trial, pattern, diagnostics)
-        if self._is_wide and diagnostics:  # idle columns drowned the trial, and now weigh less
+        if (
+            self._is_wide and diagnostics and not self.facts.texts
+        ):  # idle columns drowned the trial, and now weigh less
             again = self._run(choice.encoding, pattern)
             if again.relative_loss < trial.relative_loss:
                 trial, choice = again, self._weigh_inputs(again, pattern)
         exact = trial.relative_loss < _NEARLY_EXACT and self.target.task == "regression"
         if exact and diagnostics and defaults.allows_smooth(self.asked):
             smooth = self._run(self._plain_encoding(linear=False), "smooth")
-            if smooth.beats(trial, _FAR_BETTER):
+            if smooth.beats(trial, _FAR_BETTER if trial.relative_loss > _EXACT else 1):
                 trial, choice = (
                     smooth,
                     Choice(smooth.encoding, smooth.findings("smooth"), self.asked),
                 )
-        if (exact or missed_a_line or self._is_wide) and defaults.allows_linear(self.asked):
+        # A network suits words alone, where it can drop most inputs out, but not beside columns.
+        wide = self._is_wide and self.facts.texts < 1
+        if (exact or missed_a_line or wide) and defaults.allows_linear(self.asked):
             linear = self._linear(self._plain_encoding(linear=True).bounded())
-            if (
-                linear.beats(trial, _CLEARLY_BETTER)
-                and linear.relative_loss < choice.findings.noise
-            ):
+            if self.facts.texts:  # a network must earn its place, being the likelier to go astray
+                better = not trial.beats(linear, 1)
+            else:
+                better = linear.beats(trial, _CLEARLY_BETTER)
+                better &= linear.relative_loss < choice.findings.noise
+            if better:
                 choice = self._adopt_linear(linear)
         return choice
 
@@ -116,11 +124,14 @@ class Experiment:
 
     def _may_be_intricate(self, trial: Trial, diagnostics: Diagnostics | None) -> bool:
         """A short trial takes parity or a chequerboard for noise."""
-        if trial.relative_loss < _MUCH_LEFT or self._is_wide:
+        loss = trial.relative_loss
+        if loss < _SOME_LEFT or self._is_wide:
             return False
-        if trial.relative_loss > _NOTHING_FOUND:
+        if diagnostics is None:
+            return loss > _NOTHING_FOUND
+        if not diagnostics.has_main_effect():
             return True
-        return diagnostics is not None and diagnostics.neighbours_agree() > _AGREEMENT
+        return loss > _MUCH_LEFT and diagnostics.agreement > _AGREEMENT
 
     def _missed_a_line(self, diagnostics: Diagnostics | None) -> bool:
         """SGD is slow to find the small difference of two columns."""
@@ -157,7 +168,7 @@ class Experiment:
         stand_ins = self._stand_ins(diagnostics, encoding, gradients * squares)
         weighed = encoding.scaled(defaults.relevance(gradients, squares, encoding.dense_width))
         effects, numbers = {}, len(self.reader.number_columns)
-        for j in np.flatnonzero(encoding.lookups.sizes > _MANY_LEVELS):
+        for j in np.flatnonzero(encoding.lookups.sizes > _MANY_LEVELS).tolist():
             effects[j] = diagnostics.level_effect(diagnostics.table[:, numbers + j].astype(np.intp))
         for j, levels in self._possible_codes(diagnostics.table, encoding):
             effect = diagnostics.level_effect(levels)
@@ -166,10 +177,10 @@ class Experiment:
             if effect.share * matters > _CODE_SHARE and (codes := self._codes(j)):
                 effects[len(weighed.lookups.gains) - 1] = effect
                 weighed = weighed.with_codes(codes)
-        explained = min(
-            max((effect.share for effect in effects.values()), default=0), _MOST_EXPLAINED
-        )
-        findings = trial.findings(pattern, explained, stand_ins)
+        shares = [effect.share for effect in effects.values()]
+        if trial.relative_loss > _SOME_LEFT:
+            shares.append(diagnostics.agreement * _AGREEMENT_SHARE)
+        findings = trial.findings(pattern, min(max(shares, default=0), _MOST_EXPLAINED), stand_ins)
         # A short trial sees each of many levels too seldom to show what it is worth.
         factors = np.ones(weighed.dense_width + len(weighed.lookups.gains))
         for j, effect in effects.items():

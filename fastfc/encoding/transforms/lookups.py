@@ -29,7 +29,8 @@ class Codes:
         """Return a column with each row's level, or -1."""
         own = numbers[:, self.column : self.column + 1]
         place = np.minimum(np.searchsorted(self.values, own, side="left"), len(self.values) - 1)
-        return np.where(np.take(self.values, place) == own, place, -1)
+        found = np.take_along_axis(self.values[None], place, axis=1)  # an export can trace this
+        return np.where(found == own, place, -1)
 
 
 @dataclass(eq=False)
