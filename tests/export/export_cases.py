@@ -147,6 +147,17 @@ def odd_numbers(dtype):
     return model, X
 
 
+def integer_codes(dtype):
+    random = np.random.default_rng(0)
+    group = random.integers(60, size=1500)
+    X = pd.DataFrame({"shop": random.choice(["a", "b"], 1500), "postcode": 1000.0 + 7 * group})
+    y = random.normal(size=60)[group] + random.normal(0, 0.1, 1500)
+    model = fastfc.train(X, y, task="regression", dtype=dtype)
+    assert len(model.encoding.lookups.codes) == 1
+    X.loc[:4, "postcode"] = [np.nan, 3, 1001, 1007.5, 1e300]
+    return model, X[:200]
+
+
 def measured(pattern, function):
     """A model whose recipe the trial chose."""
     X = np.random.default_rng(0).uniform(-1, 1, (600, 12 if pattern == "linear" else 2))
@@ -176,6 +187,7 @@ FEATURES = {
     "several quantiles": partial(costs, loss="quantile", quantile=[0.1, 0.45, 0.5, 0.9]),
     "never negative": costs,
     "odd numbers": odd_numbers,
+    "integer codes": integer_codes,
 }
 
 
