@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy_tables import each_table, makers, summary
 from benchmarks.catalogue import DATASETS, Dataset
 from benchmarks.folds import CONTENDERS, measure
-from benchmarks.report import fill
+from benchmarks.pages import fill
 
 CACHE = Path(__file__).parents[1] / ".benchmarks" / "accuracy"
 

@@ -27,6 +27,7 @@ from distributed import Client, LocalCluster
 import fastfc
 import fastfc.dask
 from benchmarks.fashion_mnist import DEBIAN_FOLDER, read
+from benchmarks.pages import publishing
 from fastfc.dask.shards import Layout
 
 LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 60}
@@ -116,14 +117,15 @@ def rounds(data: Fashion, workers: list[int]) -> None:
 
 
 def main() -> None:
-    """Print a Markdown table."""
+    """Print a Markdown table, and publish it if the clusters are the usual ones."""
     jobs = {job.__name__: job for job in (accuracy, speed, rounds)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--workers", type=int, nargs="+", help="the sizes of cluster to run")
     parser.add_argument("--folder", type=Path, default=DEBIAN_FOLDER, help="of IDX files")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    name, as_documented = f"cluster_{arguments.job}", not arguments.workers
+    with tempfile.TemporaryDirectory() as scratch, publishing(name, as_documented):
         jobs[arguments.job](Fashion(arguments.folder, Path(scratch)), arguments.workers)
 
 

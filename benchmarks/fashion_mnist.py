@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import fastfc.sklearn
 from benchmarks.long_tables import peak_megabytes
+from benchmarks.pages import publishing
 from fastfc.datasets import read_idx
 
 DEBIAN_FOLDER = "/usr/share/datasets/fashion-mnist"  # apt-get install dataset-fashion-mnist
@@ -53,7 +54,8 @@ def main() -> None:
     arguments = parser.parse_args()
     (X, y), (X_test, y_test) = (read(arguments.folder, part) for part in ("train", "t10k"))
     if arguments.defaults:
-        defaults(X, y, X_test, y_test)
+        with publishing("fashion_mnist", arguments.folder == Path(DEBIAN_FOLDER)):
+            defaults(X, y, X_test, y_test)
         return
     scaler = StandardScaler()
     X, X_test = scaler.fit_transform(X), scaler.transform(X_test)

@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import fastfc
+from benchmarks.pages import publishing
 
 LENGTHS = [1_000, 10_000, 100_000, 1_000_000, 10_000_000]
 
@@ -25,11 +26,8 @@ def peak_megabytes(X: np.ndarray, y: np.ndarray) -> float:
 
 
 @threadpool_limits.wrap(1)
-def main() -> None:
+def print_table(lengths: list[int]) -> None:
     """Print the time and the memory of training on ten columns of each length."""
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("rows", type=int, nargs="*", default=LENGTHS)
-    lengths = parser.parse_args().rows
     print("| rows | networks | epochs | CPU seconds | MB beyond the input |\n" + "|--:" * 5 + "|")
     for rows in lengths:
         X = np.random.default_rng(0).normal(size=(rows, 10))
@@ -38,6 +36,15 @@ def main() -> None:
         recipe = fastfc.train(X, y, threads=1, progress=False).recipe
         figures = f"{time.process_time() - began:.2f} | {peak_megabytes(X, y):.0f}"
         print(f"| {rows:,} | {recipe.ensemble} | {recipe.epochs} | {figures} |", flush=True)
+
+
+def main() -> None:
+    """Print a Markdown table, and publish it if the lengths are the usual ones."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("rows", type=int, nargs="*", default=LENGTHS)
+    lengths = parser.parse_args().rows
+    with publishing("long_tables", lengths == LENGTHS):
+        print_table(lengths)
 
 
 if __name__ == "__main__":

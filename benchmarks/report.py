@@ -5,33 +5,18 @@ python -m benchmarks.report [SUITE ...]
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import chart, machine
+from benchmarks.pages import DOCS, fill
 from benchmarks.tables import Result, by_table, markdown
 
 FOLDER = Path(__file__).parent
-PAGE = FOLDER.parent / "docs" / "performance.md"
-CHART = FOLDER.parent / "docs" / "images" / "speed.svg"
+CHART = DOCS / "images" / "speed.svg"
 AVX2_SUITES = ("per_sample", "batches")
-
-
-def fill(name: str, text: str) -> None:
-    """Put text between the markers of this name, on the page that has them."""
-    start, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-    path = next(
-        (path for path in PAGE.parent.glob("*.md") if start in path.read_text("utf-8")), PAGE
-    )
-    page = path.read_text("utf-8")
-    block = re.compile(f"{re.escape(start)}.*?{re.escape(end)}", re.DOTALL)
-    page, count = block.subn(lambda _: f"{start}\n{text}\n\n{end}", page)
-    if count != 1:
-        raise ValueError(f"{path.name} needs one pair of markers for {name!r}, but has {count}")
-    path.write_text(page, "utf-8")
 
 
 def publish(suite: str, isa: str) -> dict[str, list[Result]]:

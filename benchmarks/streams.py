@@ -24,6 +24,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fastfc
+from benchmarks.pages import publishing
 
 CAP = 10**9
 CHUNK_BYTES = 32 << 20
@@ -85,6 +86,9 @@ def parquet_row_groups(folder: Path) -> tuple[Any, ...]:
     return (row_groups,)
 
 
+WAYS = {way.__name__: way for way in (memory, memory_map, array_chunks, parquet_row_groups)}
+
+
 def measure(way: Any, folder: Path, options: dict[str, Any]) -> tuple[float, float, float, int]:
     """Return the CPU seconds to train and to predict, the test accuracy, and the peak bytes."""
     if way is not memory:
@@ -108,16 +112,8 @@ def measure(way: Any, folder: Path, options: dict[str, Any]) -> tuple[float, flo
     return trained - began, predicted - trained, score, peak[0]
 
 
-def main() -> None:
-    """Print a Markdown table."""
-    ways = {way.__name__: way for way in (memory, memory_map, array_chunks, parquet_row_groups)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--gigabytes", type=float, default=4)
-    parser.add_argument("--columns", type=int, default=256, help="of float32")
-    parser.add_argument("--epochs", type=int, default=6)
-    parser.add_argument("--hidden", type=int, nargs="*", default=[128, 64])
-    parser.add_argument("--ways", choices=ways, nargs="+", default=list(ways))
-    arguments = parser.parse_args()
+def print_table(arguments: argparse.Namespace) -> None:
+    """Write the files, and print a line for each way of reading them."""
     rows = int(arguments.gigabytes * 1e9 / (4 * arguments.columns))
     options, first = {"epochs": arguments.epochs, "hidden": arguments.hidden}, None
     print(
@@ -128,7 +124,7 @@ def main() -> None:
         write(Path(folder), rows, arguments.columns)
         for name in arguments.ways:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                job = pool.submit(measure, ways[name], Path(folder), options)
+                job = pool.submit(measure, WAYS[name], Path(folder), options)
             training, predicting, score, peak = job.result()
             first = first or training
             print(
@@ -137,6 +133,19 @@ def main() -> None:
                 f"| {peak / 1e6:,.0f} |",
                 flush=True,
             )
+
+
+def main() -> None:
+    """Print a Markdown table, and publish it if the job is the usual one."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--gigabytes", type=float, default=4)
+    parser.add_argument("--columns", type=int, default=256, help="of float32")
+    parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--hidden", type=int, nargs="*", default=[128, 64])
+    parser.add_argument("--ways", choices=WAYS, nargs="+", default=list(WAYS))
+    arguments = parser.parse_args()
+    with publishing("streams", arguments == parser.parse_args([])):
+        print_table(arguments)
 
 
 if __name__ == "__main__":

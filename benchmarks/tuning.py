@@ -19,7 +19,7 @@ import fastfc
 from benchmarks.accuracy_tables import KINDS, OFFSET
 from benchmarks.catalogue import DATASETS, Dataset
 from benchmarks.folds import HOLD_OUT_EVERY, score
-from benchmarks.report import fill
+from benchmarks.pages import fill
 from benchmarks.tables import grid
 from fastfc.training.options import Recipe
 
