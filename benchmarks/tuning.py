@@ -16,7 +16,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import fastfc
-from benchmarks.accuracy_tables import KINDS, OFFSET
+from benchmarks.accuracy_tables import OFFSET
 from benchmarks.catalogue import DATASETS, Dataset
 from benchmarks.folds import HOLD_OUT_EVERY, score
 from benchmarks.pages import fill
@@ -24,6 +24,7 @@ from benchmarks.tables import grid
 from fastfc.training.options import Recipe
 
 MOST_ROWS = 10_000
+CLEAR_GAIN = 0.02  # of the loss
 
 CHANGES: dict[str, Callable[[Recipe], dict[str, Any]]] = {
     "a quarter of `l2`": lambda recipe: {"l2": recipe.l2 / 4},
@@ -70,15 +71,19 @@ def ratios_on(dataset: Dataset) -> list[dict[str, Any]]:
 
 
 def markdown(ratios: pd.DataFrame) -> str:
-    """Write the geometric means over each kind of table, with a line for each change."""
-    columns = {"change": list(CHANGES)}
-    for figure, digits in ("loss", 3), ("time", 1):
-        for kind in KINDS:
-            if tables := (ratios["kind"] == kind).sum() // len(CHANGES):
-                by_change = ratios[ratios["kind"] == kind].groupby("change")[figure]
-                means = by_change.agg(geometric_mean)[list(CHANGES)]
-                columns[f"{figure}, {tables} {kind} tables"] = [f"{x:.{digits}f}" for x in means]
-    return grid(columns)
+    """Write a table for each kind of data, with a line for each change."""
+    paragraphs = []
+    for kind, own in ratios.groupby("kind"):
+        lines = [line for _, line in own.groupby("change", sort=False)]
+        gains = [(line["loss"] < 1 - CLEAR_GAIN).sum() for line in lines]
+        columns = {
+            f"on {len(lines[0])} {kind} tables": list(CHANGES),
+            "loss": [f"{geometric_mean(line['loss']):.3f}" for line in lines],
+            "time": [f"{geometric_mean(line['time']):.1f}" for line in lines],
+            f"tables that gain over {CLEAR_GAIN:.0%}": [str(count) for count in gains],
+        }
+        paragraphs.append(grid(columns))
+    return "\n\n".join(paragraphs)
 
 
 @threadpool_limits.wrap(1)
