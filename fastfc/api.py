@@ -28,9 +28,9 @@ def train(X: Any, y: Any = None, **options: Any) -> Model:
 
     Args:
         X: a pandas, Polars or Arrow table, a dict of columns, an array (memory-mapped or
-            not), a list of rows or a sparse matrix. Without `y`, a source of `(X, y)` or
-            `(X, y, sample_weight)` chunks that can be read twice: a collection, or a
-            function that returns an iterator.
+            not), a list of rows or a sparse matrix. Without `y`, a source of chunks that can
+            be read twice: a collection, or a function that returns an iterator. A chunk is
+            `(X, y)`, `(X, y, sample_weight)` or `(X, y, sample_weight, groups)`.
         y: labels of any type, one or more columns of real targets, or columns of 0 and 1.
     """
     request = Request.of(options)

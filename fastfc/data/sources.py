@@ -39,8 +39,8 @@ def chunks_of(source: Any) -> Iterator[tuple[Any, ...]]:
     for number, item in enumerate(_start(source)):
         if not isinstance(item, tuple | list) or len(item) not in (2, 3, 4):
             raise TypeError(
-                f"without y, X must yield (X, y) or (X, y, sample_weight), but chunk {number} "
-                f"is a {type(item).__name__}"
+                f"without y, X must yield (X, y), (X, y, sample_weight) or "
+                f"(X, y, sample_weight, groups), but chunk {number} is a {type(item).__name__}"
             )
         yield f"chunk {number}: ", *item
 
