@@ -40,6 +40,7 @@ _LEVEL_PRIOR = 1.0
 _WORDS_PENALTY, _WORDS_DROPOUT = 10.0, 0.7
 _USUAL_ERROR, _CUT = 3.0, 0.03  # the error that `_CLIP` allows, and the share that it may cut
 _TAIL_POWER = 1.0
+_HEAVY_TAIL = 3.0
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,13 @@ class Facts:
         if not facts.regression or not loss.smooth:
             return facts
         Y = target.encode(summary.sample.y, np.float64)
+        facts = replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
         if loss.link is losses.LOG:
             deviance = loss.deviance(target.mean, Y, loss.parameter_of(recipe)).mean()
-            facts = replace(facts, dispersion=max(2 * deviance / (target.mean.mean() or 1), 1e-6))
-        return replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
+            dispersion = max(2 * deviance / (target.mean.mean() or 1), 1e-6)
+            # Under a heavy tail, the gradients vary far more than the deviance shows.
+            facts = replace(facts, dispersion=dispersion * facts.tail ** (1 / 3))
+        return facts
 
 
 def _tail(errors: Array) -> float:
@@ -268,7 +272,7 @@ def _layered(
     dropout = min(_DROPOUT_PER_COLUMN * columns**_DROPOUT_POWER, _MOST_DROPOUT) * budget.dropout
     if facts.rows >= _LONG:
         dropout *= max((_LONG / facts.rows) ** 0.5, 0.25)
-    dropout = max(dropout, _WORDS_DROPOUT * facts.texts)
+    dropout = max(dropout, _WORDS_DROPOUT * facts.texts**2)  # numbers bear little of it
     recipe = fill(
         _with_batch(recipe, facts.rows),
         ensemble=_members(recipe, facts, budget),
@@ -337,6 +341,8 @@ def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
         return 1
     if recipe.loss == "quantile":  # each holds a fifth of the rows out, to be corrected on
         return max(budget.members, 5 if facts.rows < _LONG else 2)
+    if facts.tail > _HEAVY_TAIL:  # each is jolted by the few rows that make up the mean
+        return max(budget.members, 3)
     return budget.members
 
 

@@ -22,8 +22,8 @@ _LARGEST_EFFECT = 1.0  # a variance: where classes barely overlap, the estimate 
 _LIKELY, _SIGNIFICANT = 3.0, 4.0  # standard errors
 
 
-class LevelEffect(NamedTuple):
-    """What the residuals of one level have in common.
+class Effect(NamedTuple):
+    """What the residuals of one level, or of one word, have in common.
 
     `variance` is that of the levels' effects on the scores, less its standard error. `share` is
     their part of the residuals' variance, or 0 if it could be chance.
@@ -67,24 +67,16 @@ class Diagnostics:
         by_lookup = np.bincount(lookup, by_entry, count) / np.where(totals > 0, totals, 1)
         return np.append(gradients, by_lookup), np.append(squares, totals / len(dense))
 
-    def level_effect(self, levels: Array) -> LevelEffect:
-        """Estimate the effect of a category from the products of residuals that share a level.
+    def level_effect(self, levels: Array) -> Effect:
+        """Return the effect of a category, from each row's level or -1."""
+        rows = np.flatnonzero(levels >= 0)
+        return self._effect(rows, levels[rows], 1.0)
 
-        `levels` has each row's, or -1.
-        """
-        levels, (residuals, slopes) = levels + 1, self._residuals
-        products = sum(_sum_of_pairs(levels, own) for own in residuals)
-        if products <= 0:
-            return LevelEffect(0.0, 0.0)
-        error = max(2 * sum(_sum_of_pairs(levels, own * own) for own in residuals), 0) ** 0.5
-        counts = np.bincount(levels)[1:]
-        if products <= error or not (pairs := counts @ (counts - 1)):
-            return LevelEffect(0.0, 0.0)
-        variance = (products - error) / (sum(_sum_of_pairs(levels, own) for own in slopes) + TINY)
-        share = min(products / pairs * counts.sum() / np.vdot(residuals, residuals), 1)
-        return LevelEffect(
-            min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error)
-        )
+    def word_effect(self) -> Effect:
+        """Return the effect of the words of all texts."""
+        X = self.trial.seen.prepared.X
+        assert isinstance(X, MixedRows)
+        return self._effect(len(self.trial.unseen.Y) + X.row_numbers(), X.indices, X.values)
 
     def has_main_effect(self) -> bool:
         """Tell whether any input goes with the targets by itself, as none does in parity."""
@@ -136,7 +128,7 @@ class Diagnostics:
     def _standard(self) -> Array:
         """The numbers, standardised and centred."""
         scaling = self.encoding.scaling
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             standard = scaling.standardize(self.table[:_LINEAR_ROWS, : len(scaling.scale)])
         standard = standard.clip(scaling.low, scaling.high)
         return standard - standard.mean(axis=0)
@@ -150,6 +142,8 @@ class Diagnostics:
             [trial.predictions, trial.network.predict(trial.seen.window.X, 1)]
         )
         residuals = np.concatenate([side.Y for side in sides]) - predicted
+        if not trial.predictor.loss.smooth:  # a quantile is right where the signs are as elsewhere
+            residuals = np.sign(residuals) * residuals.std(axis=0)
         if residuals.shape[1] > _OUTPUTS:
             worst = np.argsort(np.einsum("ij,ij->j", residuals, residuals))[-_OUTPUTS:]
             residuals, predicted = residuals[:, worst], predicted[:, worst]
@@ -159,6 +153,20 @@ class Diagnostics:
             slopes = predicted * (1 - predicted)
         residuals = residuals.T * weights
         return residuals - residuals.mean(axis=1, keepdims=True), slopes.T * weights
+
+    def _effect(self, rows: Array, inputs: Array, values: Array | float) -> Effect:
+        """Estimate the effect of sparse inputs from the products of residuals that share one."""
+        residuals, slopes = (values * own[:, rows] for own in self._residuals)
+        products = _sum_of_pairs(inputs, residuals)
+        if products <= 0:
+            return Effect(0.0, 0.0)
+        error = max(2 * _sum_of_pairs(inputs, residuals**2), 0) ** 0.5
+        pairs = _sum_of_pairs(inputs, values * np.ones((1, len(rows))))
+        if products <= error or pairs <= 0:
+            return Effect(0.0, 0.0)
+        variance = (products - error) / (_sum_of_pairs(inputs, slopes) + TINY)
+        share = min(products / pairs / self._residuals[0].var(axis=1).sum(), 1)
+        return Effect(min(variance, _LARGEST_EFFECT), share * (products > _SIGNIFICANT * error))
 
     def _directions(self, predicted: Array) -> Array:
         """Return a random direction for each row, so that one backward pass samples all outputs."""
@@ -187,7 +195,7 @@ def _with_an_inverse(gram: Array) -> Array:
     return gram + 1e-10 * (gram.max(initial=0) + 1) * np.eye(len(gram))
 
 
-def _sum_of_pairs(levels: Array, values: Array) -> float:
-    """Return the sum of `values[i] * values[j]` over different rows of one level, but for 0."""
-    totals, known = np.bincount(levels, values)[1:], values * (levels > 0)
-    return float(totals @ totals - known @ known)
+def _sum_of_pairs(inputs: Array, values: Array) -> float:
+    """Return the sum of `values[k, i] * values[k, j]` over different entries of the same input."""
+    totals = np.array([np.bincount(inputs, own) for own in values])
+    return float(np.vdot(totals, totals) - np.vdot(values, values))

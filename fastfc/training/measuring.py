@@ -37,6 +37,8 @@ _CODES, _CODE_SHARE = (
     12,
     0.03,
 )  # the fewest distinct values of a code, and the least that it explains
+_CURVE = 0.85
+_WORDS_GAIN = 1.5
 _FIRST_ROWS = 64  # show whether a column has whole numbers
 _MOST_EXPLAINED = 0.9
 _REDUNDANT = 0.3  # numbers count in full once the others explain this much of them
@@ -174,7 +176,11 @@ class Experiment:
             effect = diagnostics.level_effect(levels)
             # Where classes barely overlap, a few hard rows that are alike would pass for a code.
             matters = 1 if self.target.task == "regression" else trial.relative_loss
-            if effect.share * matters > _CODE_SHARE and (codes := self._codes(j)):
+            if effect.share * matters <= _CODE_SHARE:
+                continue
+            # Pairs of codes keep half of the effect. Those along a curve that was missed keep all.
+            curve = diagnostics.level_effect(levels // 2).share > _CURVE * effect.share
+            if not curve and (codes := self._codes(j)):
                 effects[len(weighed.lookups.gains) - 1] = effect
                 weighed = weighed.with_codes(codes)
         shares = [effect.share for effect in effects.values()]
@@ -186,6 +192,8 @@ class Experiment:
         for j, effect in effects.items():
             gain = defaults.level_gain(effect.variance, findings.noise, self.facts)
             factors[weighed.dense_width + j] = math.hypot(1, gain / weighed.lookups.gains[j])
+        if 0 < self.facts.texts < 1 and diagnostics.word_effect().share:  # they are learnt last
+            factors[-1] = max(_WORDS_GAIN / weighed.lookups.gains[-1], 1)
         return Choice(weighed.scaled(factors), findings, self.asked)
 
     def _stand_ins(
