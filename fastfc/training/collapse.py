@@ -12,7 +12,7 @@ from fastfc.data.loader import Loader
 from fastfc.data.summary import Summary
 from fastfc.predictor.predictor import Predictor
 from fastfc.training import defaults
-from fastfc.training.defaults import Facts
+from fastfc.training.facts import Facts
 from fastfc.training.members import members
 from fastfc.training.options import Recipe
 from fastfc.training.trial import Trial, best_constant, split

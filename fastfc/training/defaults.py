@@ -8,39 +8,35 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from fastfc import _validation as checks
 from fastfc import losses
-from fastfc._typing import Array
-from fastfc.data.summary import Summary
 from fastfc.encoding import Encoding
-from fastfc.tables.reader import Reader
-from fastfc.tables.targets import Target
+from fastfc.training.facts import Facts
 from fastfc.training.findings import Findings
 from fastfc.training.options import SOLVER, Recipe
 
 LEAST_PENALTY = 1e-3  # times the rows: keeps a linear model finite where classes do not overlap
-_UNMEASURED_NOISE, _INTRICATE_NOISE = 0.15, 0.2
-_MIDDLING = 0.42
-_NOISY = 0.64  # from this relative loss on, a small network does as well as any
+
+# Noise is a trial's held-out loss over a constant's.
+_UNMEASURED_NOISE = 0.15  # is assumed where no trial is run
+_INTRICATE_NOISE = 0.2  # is assumed in the longer trial
+_MIDDLING, _NOISY = 0.42, 0.64  # from each on, a smaller network does as well
+
 _SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
 _MANY_CELLS = 2_000_000  # repay one wide network better than two narrow ones
+_HEAVY_TAIL = 3.0  # of `Facts.tail`
+
 _BINS, _ALL_BINS, _ROWS_PER_BIN = 32, 144, 13
 _RATE, _ADAM_RATE, _CLIP = 0.055, 1.5e-3, 10.0
 _LABEL_SMOOTHING = 0.003
-# l2 * rows = _CLEAN_PENALTY + _NOISY_PENALTY * noise ** _NOISE_POWER, and less on few rows.
-_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.5, 28.0, 2.0
-_FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6
-_TRIAL_PENALTY = 4.0
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
-_RELEVANCE_POWER, _LOOKUP_POWER, _RELEVANCE_FLOOR = 0.4, 0.5, 0.03
-_LEVEL_PRIOR = 1.0
+
+# Penalties are `l2` times the rows.
+_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.5, 28.0, 2.0
+_FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
+_TRIAL_PENALTY = 4.0
 # A larger penalty keeps the many weak inputs of a text from being learnt at all.
 _WORDS_PENALTY, _WORDS_DROPOUT = 10.0, 0.7
-_USUAL_ERROR, _CUT = 3.0, 0.03  # the error that `_CLIP` allows, and the share that it may cut
-_TAIL_POWER = 1.0
-_HEAVY_TAIL = 3.0
 
 
 @dataclass(frozen=True)
@@ -81,50 +77,6 @@ _SMOOTH = {
 }
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What is known without a trial.
-
-    `texts` is the share of the columns that hold sentences.
-    `tail` is how many times the usual bound on gradients must be widened, so as not to cut the rare
-    large targets that make up much of the mean. `dispersion` is the size of the loss, where the
-    scaling of the targets does not settle that.
-    """
-
-    rows: int
-    columns: int
-    outputs: int
-    regression: bool
-    texts: float
-    tail: float = 1.0
-    dispersion: float = 1.0
-
-    @classmethod
-    def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
-        """Return the facts of a data set."""
-        rows, columns = summary.statistics.rows, len(reader.kinds)
-        texts = len(set(reader.word_columns.tolist())) / columns
-        facts = cls(rows, columns, target.width, target.task == "regression", texts)
-        loss = losses.find(recipe.output, recipe.loss)
-        if not facts.regression or not loss.smooth:
-            return facts
-        Y = target.encode(summary.sample.y, np.float64)
-        facts = replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
-        if loss.link is losses.LOG:
-            deviance = loss.deviance(target.mean, Y, loss.parameter_of(recipe)).mean()
-            dispersion = max(2 * deviance / (target.mean.mean() or 1), 1e-6)
-            # Under a heavy tail, the gradients vary far more than the deviance shows.
-            facts = replace(facts, dispersion=dispersion * facts.tail ** (1 / 3))
-        return facts
-
-
-def _tail(errors: Array) -> float:
-    """Return the least bound, over the usual one, that cuts only a little of the errors' sum."""
-    errors = np.sort(errors)[::-1]
-    excess = errors.cumsum() - errors * np.arange(1, len(errors) + 1)  # over each error in turn
-    return max(float(errors[excess <= _CUT * errors.sum()][-1]) / _USUAL_ERROR, 1.0)
-
-
 def fill(recipe: Recipe, **defaults: Any) -> Recipe:
     """Return the recipe with these values for the options that are still "auto"."""
     unset = {name: own for name, own in defaults.items() if getattr(recipe, name) == "auto"}
@@ -158,25 +110,9 @@ def bins(rows: int, numbers: int) -> int:
     return int(min(_BINS, min(_ALL_BINS, rows / _ROWS_PER_BIN) / max(numbers, 1)))
 
 
-def relevance(gradients: Array, squares: Array, dense: int) -> Array:
-    """Return a factor on each gain, which rises with its gradient and keeps the inputs' norm.
-
-    A larger input needs a smaller weight, so it is penalised less and is learnt sooner.
-    """
-    typical = gradients[squares > 0].mean() if squares.any() else 0
-    if not typical > 0:
-        return np.ones(len(gradients))
-    powers = np.where(np.arange(len(gradients)) < dense, _RELEVANCE_POWER, _LOOKUP_POWER)
-    factors = (gradients / typical + _RELEVANCE_FLOOR) ** powers
-    factors[squares == 0] = 1  # nothing is known of an input that the trial never saw
-    return factors * (squares.sum() / (squares @ factors**2)) ** 0.5
-
-
-def level_gain(variance: float, noise: float, facts: Facts) -> float:
-    """Return the gain at which the penalty acts as a prior of this variance on levels' effects."""
-    penalty = _CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER
-    spread = max(noise, 0.05) if facts.regression else 1  # of one row's gradient, relative
-    return (_LEVEL_PRIOR * penalty * variance / spread) ** 0.5
+def penalty(noise: float, evidence: float = 1) -> float:
+    """Return `l2` times the rows. `evidence` is how far the noise is taken at its word."""
+    return _CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER * evidence
 
 
 def needs_trial(asked: Recipe, encoding: Encoding, facts: Facts) -> bool:
@@ -283,8 +219,8 @@ def _layered(
         dropout=round(dropout, 3),
         label_smoothing=0.0 if recipe.task == "regression" else _LABEL_SMOOTHING,
     )
-    l2 = _penalty(recipe, facts, noise) if recipe.l2 == "auto" else recipe.l2
-    single = _single_rate(recipe, encoding) * budget.pace / facts.tail**_TAIL_POWER
+    l2 = _l2(recipe, facts, noise) if recipe.l2 == "auto" else recipe.l2
+    single = _single_rate(recipe, encoding) * budget.pace / facts.tail
     ceiling = min((4 if recipe.task == "regression" else 15) * single, 0.5 / (l2 or 1e-9))
     epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
     rate = _rate(recipe, min(single, ceiling), ceiling, _ADAM_RATE)
@@ -346,16 +282,16 @@ def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
     return budget.members
 
 
-def _penalty(recipe: Recipe, facts: Facts, noise: float) -> float:
-    few = min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1)
-    penalty = (_CLEAN_PENALTY + _NOISY_PENALTY * noise**_NOISE_POWER * few) * facts.dispersion
+def _l2(recipe: Recipe, facts: Facts, noise: float) -> float:
+    evidence = min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1)
+    total = penalty(noise, evidence) * facts.dispersion
     if facts.texts:
-        penalty = min(penalty, _WORDS_PENALTY / facts.texts)
+        total = min(total, _WORDS_PENALTY / facts.texts)
     # Sigmoids and deep networks need larger weights for the same function.
     if recipe.activation == "sigmoid" or _saturates(recipe):
-        penalty /= 4
-    penalty *= min(2 / len(recipe.hidden), 1) ** 2
-    return penalty / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
+        total /= 4
+    total *= min(2 / len(recipe.hidden), 1) ** 2
+    return total / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
 
 
 def _saturates(recipe: Recipe) -> bool:

@@ -67,6 +67,13 @@ class Diagnostics:
         by_lookup = np.bincount(lookup, by_entry, count) / np.where(totals > 0, totals, 1)
         return np.append(gradients, by_lookup), np.append(squares, totals / len(dense))
 
+    @cached_property
+    def importances(self) -> Array:
+        """How much each of the user's columns moves the scores."""
+        reader = self.trial.predictor.reader
+        by_gain = np.multiply(*self.sensitivities)
+        return np.bincount(self.encoding.gain_sources(reader), by_gain, len(reader.kinds))
+
     def level_effect(self, levels: Array) -> Effect:
         """Return the effect of a category, from each row's level or -1."""
         rows = np.flatnonzero(levels >= 0)
@@ -180,8 +187,7 @@ class Diagnostics:
     def _positions(self, X: Array | MixedRows) -> Array:
         """Return the numbers and levels, each stretched by how much its column matters."""
         encoding, numbers = self.encoding, len(self.encoding.scaling.scale)
-        sources = encoding.gain_sources(self.trial.predictor.reader)
-        stretch = np.sqrt(np.bincount(sources, np.multiply(*self.sensitivities)))[sources]
+        stretch = np.sqrt(self.importances)[encoding.gain_sources(self.trial.predictor.reader)]
         positions = dense_part(X)[:, :numbers] * stretch[:numbers]
         if isinstance(X, MixedRows):
             levels = np.zeros((len(positions), min(X.sparse_width, _LEVELS_COMPARED)))

@@ -16,7 +16,7 @@ from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader, fit_reader
 from fastfc.tables.targets import Target, infer_task, learn_target
 from fastfc.training import defaults, trial
-from fastfc.training.defaults import Facts
+from fastfc.training.facts import Facts
 from fastfc.training.measuring import Experiment
 from fastfc.training.members import check_size, new_predictor
 from fastfc.training.options import Recipe

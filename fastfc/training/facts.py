@@ -1,0 +1,62 @@
+"""What is known of a data set without a trial."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastfc import losses
+from fastfc._typing import Array
+from fastfc.data.summary import Summary
+from fastfc.tables.reader import Reader
+from fastfc.tables.targets import Target
+from fastfc.training.options import Recipe
+
+_USUAL_ERROR = 3.0  # deviations: what the usual bound on gradients lets through
+_CUT = 0.03  # the share of all errors that a bound may cut
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The size of a data set, and the shape of its targets.
+
+    Attributes:
+        texts: the share of the columns that hold sentences.
+        tail: how many times the usual bound on gradients must be widened, so as not to cut the
+            rare large targets that make up much of the mean.
+        dispersion: the size of the loss, where the scaling of the targets does not settle that.
+    """
+
+    rows: int
+    columns: int
+    outputs: int
+    regression: bool
+    texts: float
+    tail: float = 1.0
+    dispersion: float = 1.0
+
+    @classmethod
+    def of(cls, summary: Summary, reader: Reader, target: Target, recipe: Recipe) -> Facts:
+        """Return the facts of a data set."""
+        rows, columns = summary.statistics.rows, len(reader.kinds)
+        texts = len(set(reader.word_columns.tolist())) / columns
+        facts = cls(rows, columns, target.width, target.task == "regression", texts)
+        loss = losses.find(recipe.output, recipe.loss)
+        if not facts.regression or not loss.smooth:
+            return facts
+        Y = target.encode(summary.sample.y, np.float64)
+        facts = replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
+        if loss.link is losses.LOG:
+            deviance = loss.deviance(target.mean, Y, loss.parameter_of(recipe)).mean()
+            dispersion = max(2 * deviance / (target.mean.mean() or 1), 1e-6)
+            # Under a heavy tail, the gradients vary far more than the deviance shows.
+            facts = replace(facts, dispersion=dispersion * facts.tail ** (1 / 3))
+        return facts
+
+
+def _tail(errors: Array) -> float:
+    """Return the least bound, over the usual one, that cuts only a little of the errors' sum."""
+    errors = np.sort(errors)[::-1]
+    excess = errors.cumsum() - errors * np.arange(1, len(errors) + 1)  # over each error in turn
+    return max(float(errors[excess <= _CUT * errors.sum()][-1]) / _USUAL_ERROR, 1.0)
