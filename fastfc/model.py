@@ -129,10 +129,10 @@ class Model:
         The default rate is a tenth of the one that training began with. Sample weights are in
         the units of training's: a row of twice their mean is visited twice.
         """
-        before, rows = self.predictor, (X, y, sample_weight)
-        self.predictor = partial_fit(before, self.state, rows, learning_rate, threads)
-        prepared = self.predictor.reader.read(X)
-        self.state.profile = self.state.profile.updated(before, self.predictor, prepared)
+        rows = X, y, sample_weight
+        after = partial_fit(self.predictor, self.state, rows, learning_rate, threads)
+        profile = self.state.profile.updated(self.predictor, after, after.reader.read(X))
+        self.predictor, self.state.profile = after, profile
         return self
 
     @property

@@ -154,9 +154,9 @@ class DenseEncoding:
         return replace(self, whitening=Whitening.centring(self.whitening.mean))
 
     def before_whitening(self, weights: Array) -> Array:
-        """Restate the rows of a first layer for the inputs of `unwhitened`."""
-        dense, looked_up = np.split(weights, [self.dense_width])
-        return np.concatenate([self.whitening.fold_into(dense), looked_up])
+        """Restate the rows of a first layer for the inputs of `unwhitened`, in place."""
+        weights[: self.dense_width] = self.whitening.fold_into(weights[: self.dense_width])
+        return weights
 
     def starting_deviations(self) -> Array:
         """Return the spread of a first layer's starting weights, for each input.

@@ -124,7 +124,7 @@ cdef class Estimator:
         work.slopes, work.own = work.sums + self.depth, work.sums + 2 * self.depth
         cdef int64_t *ragged_columns = <int64_t *>scratch.at[1].data
         work.columns = ragged_columns
-        if not self.ragged:
+        if not self.ragged and terms:
             work.columns = &self.columns[0]
         with nogil:
             for row in range(values.shape[0]):
@@ -143,7 +143,8 @@ cdef class Estimator:
         cdef Py_ssize_t i
         for i, array in enumerate(arrays):
             if array.size:
-                array = np.ascontiguousarray(array * (abs(array) > NEGLIGIBLE), self.dtype)
+                array = np.array(array, self.dtype, order="C")
+                array[abs(array) < NEGLIGIBLE] = 0
                 self.kernels.pack(&held.at[i], Span(0, len(array)), address(array), NULL)
         return held
 

@@ -17,7 +17,7 @@ _WALKED_FOR_VALUES, _WALKED_FOR_LABELS, _WALKED_PER_LABEL = 16, 36, 6  # probabi
 _LEAST_WALKED = 12  # with fewer references than these, secants from more of them come nearer
 _SECANT_TERMS, _SECANT_REFERENCES = 2048, (8, 48)
 _BACKGROUND_ROWS, _BACKGROUND_COLUMNS = 128, 64  # the most that are taken, and that are walked
-_MOST_TERMS = 1 << 18  # of all members' references together, which bounds their memory
+_MOST_TERMS = 1 << 17  # of all members' references together, which bounds their memory
 
 
 class Budget(NamedTuple):

@@ -39,8 +39,8 @@ class Member:
         cls, predictor: Predictor, network: BaseNetwork, slots: Array, columns: Array, ragged: bool
     ) -> Member:
         """Describe one of a predictor's networks."""
-        weights, biases = ([own.astype(float) for own in part] for part in network.get_parameters())
-        weights[0] = predictor.encoding.before_whitening(weights[0])
+        weights, biases = network.get_parameters()
+        weights[0] = predictor.encoding.before_whitening(weights[0].astype(np.float64, copy=False))
         loss: losses.Loss | None = predictor.loss
         if has_floor(predictor):  # then a ReLU gives the height above it
             biases[-1], loss = biases[-1] - predictor.decoder.floor, None

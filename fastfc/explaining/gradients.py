@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fastfc._blas import one_blas_thread
@@ -17,7 +19,18 @@ _CELLS = 1 << 19  # in one slice of rows
 @one_blas_thread()
 def input_gradients(predictor: Predictor, prepared: Matrix) -> Array:
     """Return the derivatives, of shape (rows, columns, outputs). NaN is for no single number."""
-    reader, combiner, rows = predictor.reader, predictor.combiner, prepared.shape[0]
+    columns, combiner, at = predictor.reader.columns, predictor.combiner, 0
+    gradients = np.empty((prepared.shape[0], len(columns), combiner.classes or combiner.outputs))
+    for part in gradient_slices(predictor, prepared):
+        gradients[at : at + len(part)] = part
+        at += len(part)
+    gradients[:, [isinstance(own, Category | Vector | Words) for own in columns]] = np.nan
+    return gradients
+
+
+def gradient_slices(predictor: Predictor, prepared: Matrix) -> Iterator[Array]:
+    """Yield the derivatives for a few rows at a time, summed over each column's numbers."""
+    reader, combiner = predictor.reader, predictor.combiner
     inputs = predictor.encoding.dense_width or len(reader.number_columns)
     layers = [
         predictor.encoding.before_whitening(network.get_parameters()[0][0][:inputs].astype(float))
@@ -25,11 +38,8 @@ def input_gradients(predictor: Predictor, prepared: Matrix) -> Array:
     ]
     heads = combiner.heads * combiner.outputs
     step = _CELLS // (inputs + 4 * len(reader.columns) * heads + len(layers) * combiner.outputs) + 1
-    gradients = np.empty((rows, len(reader.columns), combiner.classes or combiner.outputs))
-    for at in range(0, rows, step):
-        gradients[at : at + step] = _gradients(predictor, prepared[at : at + step], layers)
-    gradients[:, [isinstance(own, Category | Vector | Words) for own in reader.columns]] = np.nan
-    return gradients
+    for at in range(0, prepared.shape[0], step):
+        yield _gradients(predictor, prepared[at : at + step], layers)
 
 
 def _gradients(predictor: Predictor, prepared: Matrix, layers: list[Array]) -> Array:

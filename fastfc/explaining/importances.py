@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from fastfc._blas import one_blas_thread
 from fastfc._typing import Array, Matrix
-from fastfc.explaining.gradients import input_gradients
+from fastfc.explaining.gradients import gradient_slices
 from fastfc.explaining.profile import Profile
 from fastfc.predictor.predictor import Predictor
 
@@ -28,7 +29,7 @@ def importances(
         count = int(np.clip(_SLICES * step, *_ROWS))
         rows = profile.draw(count, random)
         parts = (explain(rows[at : at + step]) for at in range(0, count, step))
-        sizes = np.sum([np.abs(values).sum(axis=0) for values in parts], axis=0)
+        sizes = reduce(np.add, (np.abs(values).sum(axis=0) for values in parts))
     if predictor.target.task == "regression":  # or the target with the smallest unit would decide
         sizes = sizes / predictor.target.scale * ~predictor.target.constant
     sizes = sizes.sum(axis=1)
@@ -37,8 +38,11 @@ def importances(
 
 def _sparse_sizes(predictor: Predictor, profile: Profile, random: np.random.Generator) -> Array:
     """A few rows would lack most columns, so take each one's share of rows times its slope."""
+    from scipy.sparse import csr_array
+
     scaling, drawn = predictor.encoding.scaling, profile.draw(_SPARSE_ROWS, random)
     typical = np.divide(1, scaling.scale, out=np.zeros(len(scaling.scale)), where=scaling.scale > 0)
-    rows = (scaling.center + drawn[at : at + 1].toarray() * typical for at in range(_SPARSE_ROWS))
-    slopes = sum(np.abs(input_gradients(predictor, row)[0]) for row in rows)
+    values = (scaling.center + typical)[drawn.indices]
+    rows = csr_array((values, drawn.indices, drawn.starts), drawn.shape)
+    slopes = sum(np.abs(part).sum(axis=0) for part in gradient_slices(predictor, rows))
     return slopes * (profile.terms * typical)[:, None]
