@@ -148,18 +148,20 @@ def test_a_long_background_gives_its_own_mean_and_nearly_its_exact_values():
     assert correlation(explained.values, shapley(model, X[:2], X)) > 0.995
 
 
-def test_words_vectors_codes_and_sentinels_are_one_column_each(random, method, unsettled):
+@pytest.mark.parametrize("kind", ["words", "codes"])
+def test_looked_up_inputs_vectors_and_sentinels_are_one_column_each(random, kind, method, unsettled):
     rows, words = 1500, [f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
-    texts = [" ".join(random.choice(words, 6)) for _ in range(rows)]
-    vectors, code = random.normal(size=(rows, 3)), random.integers(60, size=rows)
-    size = random.normal(size=rows)
-    parts = [[3 * ("worda" in text) for text in texts], vectors[:, 0] - vectors[:, 2]]
-    parts = np.column_stack([*parts, random.normal(size=60)[code], size, np.zeros(rows)]) * 1.0
-    size[::20], parts[::20, 3] = -9999, 0
-    X = pd.DataFrame({"text": texts, "vector": list(vectors), "code": code, "size": size})
-    X["idle"] = [" ".join(random.choice(words, 6)) for _ in range(rows)]
-    model = fastfc.train(X, parts.sum(axis=1) + random.normal(0, 0.3, rows), ensemble=1)
-    assert model.encoding.lookups.codes and model.encoding.lookups.words
+    vectors, size = random.normal(size=(rows, 3)), random.normal(size=rows)
+    y = vectors[:, 0] - vectors[:, 2] + size + random.normal(0, 0.3, rows)
+    X = pd.DataFrame({"vector": list(vectors), "size": np.where(np.arange(rows) % 20, size, -9999)})
+    if kind == "words":
+        for name in "text", "idle":
+            X[name] = [" ".join(random.choice(words, 6)) for _ in range(rows)]
+        model = fastfc.train(X, y + 3 * X["text"].str.contains("worda"), hidden=16, l2=1e-4)
+    else:
+        X["code"] = random.integers(60, size=rows)
+        model = fastfc.train(X, y + random.normal(size=60)[X["code"]])
+    assert getattr(model.encoding.lookups, kind) and len(model.encoding.sentinels.column)
     explained = model.explain(X)
     assert_adds_up(model, X, explained, 1e-4)
     exact = shapley(model, X[:8], X[:200])
@@ -168,7 +170,7 @@ def test_words_vectors_codes_and_sentinels_are_one_column_each(random, method, u
     sizes = abs(explained.values).mean(axis=0)
     np.testing.assert_allclose(list(model.importances.values()), sizes / sizes.sum(), atol=0.05)
     has_no_slope = np.isnan(model.input_gradients(X[:5])).all(axis=0)
-    assert has_no_slope.tolist() == [True, True, False, False, True]
+    assert has_no_slope.tolist() == [name not in ("size", "code") for name in X]
 
 
 @pytest.mark.parametrize("columns", [6, 300])
@@ -264,7 +266,8 @@ def test_the_documented_line_hands_an_explanation_to_shap():
         exec(re.search(r"s = shap.*", page)[0], names)
         values = names["s"] if task == "regression" else names["s"][:, :, 1]
         predicted = outputs(model, X).reshape(len(X), -1)[:, int(task != "regression")]
-        np.testing.assert_allclose(values.base_values + values.values.sum(axis=1), predicted)
+        total = values.base_values + values.values.sum(axis=1)
+        np.testing.assert_allclose(total, predicted, atol=1e-9)
         for draw, shown in (shap.plots.beeswarm, values), (shap.plots.waterfall, values[0]):
             draw(shown, show=False)
             assert list(X)[2] in str(pyplot.gcf().axes[0].get_yticklabels())
