@@ -149,7 +149,9 @@ def test_a_long_background_gives_its_own_mean_and_nearly_its_exact_values():
 
 
 @pytest.mark.parametrize("kind", ["words", "codes"])
-def test_looked_up_inputs_vectors_and_sentinels_are_one_column_each(random, kind, method, unsettled):
+def test_looked_up_inputs_vectors_and_sentinels_are_one_column_each(
+    random, kind, method, unsettled
+):
     rows, words = 1500, [f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
     vectors, size = random.normal(size=(rows, 3)), random.normal(size=rows)
     y = vectors[:, 0] - vectors[:, 2] + size + random.normal(0, 0.3, rows)
