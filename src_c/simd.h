@@ -81,6 +81,11 @@ typedef real unaligned_vec __attribute__((vector_size(VECTOR_BYTES), aligned(REA
         }                                                                                         \
     } while (0)
 
+#if defined(__SANITIZE_ADDRESS__) /* the same loops, but one copy of each, which compiles sooner */
+#undef WITH_CONSTANT
+#define WITH_CONSTANT(function, n, most, ...) function(n, __VA_ARGS__)
+#endif
+
 INLINE ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 INLINE ptrdiff_t vectors_in(ptrdiff_t columns) { return (size_t)(columns + LANES - 1) / LANES; }
 INLINE char *row_of(const View *m, ptrdiff_t row) { return m->data + row * m->row_step; }

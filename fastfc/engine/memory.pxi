@@ -7,6 +7,10 @@ cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t unit) noexcept nogil
     return (size + unit - 1) // unit * unit
 
 
+cdef inline size_t whole_lines(size_t size) noexcept nogil:
+    return (size + LINE_BYTES - 1) // LINE_BYTES * LINE_BYTES
+
+
 cdef struct Arena:
     # Hands out aligned pieces of one buffer. A dry run from address 0 finds the size to allocate.
     size_t next
@@ -14,19 +18,20 @@ cdef struct Arena:
 
 
 cdef inline char *allocate(Arena *arena, Py_ssize_t size) noexcept nogil:
-    arena.next += round_up(size, LINE_BYTES)
-    return <char *>(arena.next - round_up(size, LINE_BYTES))
+    cdef size_t start = arena.next
+    arena.next += whole_lines(size)
+    return <char *>start
 
 
 cdef inline View allocate_rows(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t step = round_up(columns * arena.item_bytes, LINE_BYTES)
+    cdef size_t step = whole_lines(columns * arena.item_bytes)
     if step % (8 * LINE_BYTES) == 0:
         step += LINE_BYTES  # or a column would crowd into a few cache sets
     return View(allocate(arena, rows * step), rows, columns, step, PANEL_BYTES)
 
 
 cdef inline View allocate_panels(Arena *arena, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t width = round_up(columns * arena.item_bytes, LINE_BYTES)
+    cdef Py_ssize_t width = whole_lines(columns * arena.item_bytes)
     cdef Py_ssize_t step = min(width, <Py_ssize_t>PANEL_BYTES)
     cdef Py_ssize_t panel_step = (rows | 1) * step  # odd, for the same reason
     cdef char *data = allocate(arena, round_up(width, step) // step * panel_step)

@@ -17,5 +17,5 @@ cdef inline View some_columns(View m, Span columns, Py_ssize_t item_bytes) noexc
 
 cdef inline View rebased(View m, char *old_base, char *new_base) noexcept nogil:
     """The same place in another buffer of the same layout."""
-    m.data = new_base + (m.data - old_base)
+    m.data = <char *>(<size_t>m.data - <size_t>old_base + <size_t>new_base)
     return m
