@@ -7,6 +7,7 @@ quantile is corrected on rows that its member has not seen, which makes its cove
 from __future__ import annotations
 
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from fastfc.training.options import Recipe
 _ROWS, _OUTPUTS = 1 << 18, 1 << 22  # the most that are looked at
 _NEWTON_STEPS = 4
 _INPUTS, _ROWS_OF_A_CLASS = 1 << 23, 1000  # wide rows are dear, and so many of each will do
+
+_Part = tuple[Array, Array, Array]  # a member's outputs on some rows, their targets and weights
 
 
 def correct_intercepts(
@@ -42,31 +45,55 @@ def correct_intercepts(
 @one_blas_thread()
 def _shifts(loader: Loader, held_out: bool | None, threads: Threads) -> tuple[Array, int]:
     """Return a row of shifts for each member, and the number of rows that they stand for."""
-    predictor, rows_seen = loader.predictor, 0
-    seen: list[list[tuple[Array, ...]]] = [[] for _ in predictor.networks]
+    predictor, (seen, same_rows) = loader.predictor, _outputs(loader, held_out, threads)
+    shifts = np.zeros((len(seen), predictor.combiner.outputs))
+    if predictor.target.task == "regression" and not predictor.loss.smooth:
+        # A quantile is one of the whole ensemble's errors. One fold alone would show too few.
+        parts = [_averaged(seen)] if same_rows and all(seen) else list(chain(*seen))
+        return shifts + _best_shift(predictor, parts), loader.rows
+    for shift, parts in zip(shifts, seen, strict=True):
+        shift += _best_shift(predictor, parts)
+    if predictor.decoder.never_negative and all(seen):
+        outputs, _, weights = _averaged(seen)
+        shifts += _keep_the_mean(outputs + shifts.mean(axis=0), predictor.decoder.floor, weights)
+    return shifts, loader.rows
+
+
+def _outputs(
+    loader: Loader, held_out: bool | None, threads: Threads
+) -> tuple[list[list[_Part]], bool]:
+    """Return each member's parts, and whether all members had the same rows."""
+    predictor, rows_seen, same_rows = loader.predictor, 0, True
+    seen: list[list[_Part]] = [[] for _ in predictor.networks]
     for window in loader.sample(_ROWS):
         for member, parts in zip(members(predictor, window, held_out=held_out), seen, strict=True):
             X, Y, weights = member.examples(window)
+            same_rows &= member.rows is None
             if weights.any():
                 parts.append((member.network.predict(X, threads), Y, weights))
         rows_seen += len(window.Y)
         if rows_seen >= _enough_rows(predictor):
             break
-    loss, shifts = predictor.loss, np.zeros((len(seen), predictor.combiner.outputs))
-    assert loss.intercept is not None
-    each = []
-    for network, parts, shift in zip(predictor.networks, seen, shifts, strict=True):
-        if parts:
-            outputs, Y, weights = (
-                np.concatenate(own, dtype=float) for own in zip(*parts, strict=True)
-            )
-            shift += loss.intercept(outputs, Y, weights / weights.sum(), loss.parameter_of(network))
-            each.append(outputs + shift)
-    if predictor.decoder.never_negative and loss.smooth and each:
-        shifts += _keep_the_mean(
-            np.mean(each, axis=0), predictor.decoder.floor, weights / weights.sum()
-        )
-    return shifts, loader.rows
+    return seen, same_rows
+
+
+def _averaged(seen: list[list[_Part]]) -> _Part:
+    """Return the mean outputs of members that had the same rows."""
+    outputs, Y, weights = zip(*map(_joined, seen), strict=True)
+    return np.mean(outputs, axis=0), Y[0], weights[0]
+
+
+def _joined(parts: list[_Part]) -> _Part:
+    """Return the parts as one, with weights that sum to 1."""
+    outputs, Y, weights = (np.concatenate(own, dtype=float) for own in zip(*parts, strict=True))
+    return outputs, Y, weights / weights.sum()
+
+
+def _best_shift(predictor: Predictor, parts: list[_Part]) -> Array | float:
+    loss = predictor.loss
+    if not parts or loss.intercept is None:
+        return 0.0
+    return loss.intercept(*_joined(parts), loss.parameter_of(predictor.networks[0]))
 
 
 def _keep_the_mean(outputs: Array, floor: Array, weights: Array) -> Array:

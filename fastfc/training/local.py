@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -106,8 +106,11 @@ class MemoryBackend:
     def survey(self, recipe: Recipe) -> DataSurvey:
         """Make the first pass, over the rows that the recipe does not hold out."""
         chunk, self.recipe = read_chunk(self.read, recipe.task_hint, "", *self.rows), recipe
-        self.sides = chunk.split(recipe.holdout, [recipe.seed, 0], whole=True)
-        return merge([self.sides[0].survey(recipe.task_hint)])
+        kept, held = chunk.split(recipe.holdout, [recipe.seed, 0], whole=True)
+        if kept.keys is not None and len(kept.keys) and not np.ptp(kept.keys):
+            kept = replace(kept, keys=None)  # one group can be measured only on its own rows
+        self.sides = kept, held
+        return merge([kept.survey(recipe.task_hint)])
 
     def prepare(self, reader: Reader, target: Target) -> None:
         """Prepare and summarize the rows."""

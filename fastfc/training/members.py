@@ -24,6 +24,7 @@ from fastfc.training.options import Recipe
 
 MAX_MEMBERS = 20_000
 _FOLDS = 5
+_FOLD_SHARES = (0.05, 0.7)  # of the rows: with few groups, a fold may have too few or too many
 _FARTHEST_START = 12.0  # a class without weight has no finite score
 
 
@@ -120,6 +121,7 @@ def members(
     """Yield each network with what it learns from a window. Members share their arrays.
 
     Given `held_out`, each copy has a fold of the rows: it gets those rows, or else all others.
+    Where no fold can be held out, as with one group, it gets all rows either way.
     """
     combiner, Y = predictor.combiner, window.Y
     in_pairs = combiner.multiclass == "one_vs_one"
@@ -132,13 +134,18 @@ def members(
         own = Y.T[1:] if combiner.multiclass == "joint" else Y.T
         targets = [np.column_stack([1 - y, y] if combiner.softmax else [y]) for y in own]
     networks = iter(predictor.networks)
+    folds = [] if held_out is None or window.keys is None else _folds(window.keys)
     for copy in range(combiner.copies):
-        rows = None
-        if held_out is not None and window.keys is not None:
-            in_fold = (window.keys * _FOLDS).astype(np.intp) == copy % _FOLDS
-            rows = np.flatnonzero(in_fold == held_out)
+        rows = np.flatnonzero(folds[copy % len(folds)] == held_out) if folds else None
         if in_pairs:
             for i, j in combinations(range(combiner.classes), 2):
                 yield Member(next(networks), targets[j], np.concatenate([by_class[i], by_class[j]]))
         else:
             yield from (Member(next(networks), own, rows) for own in targets)
+
+
+def _folds(keys: Array) -> list[Array]:
+    """Return a mask of the rows for each fold that is fit to be held out."""
+    numbers, (least, most) = (keys * _FOLDS).astype(np.intp), _FOLD_SHARES
+    masks = (numbers == fold for fold in range(_FOLDS))
+    return [mask for mask in masks if least < mask.mean() < most]

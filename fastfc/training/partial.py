@@ -14,11 +14,13 @@ from fastfc.engine.base import BaseNetwork
 from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader
 from fastfc.training.callbacks import History
+from fastfc.training.intercepts import correct_intercepts
 from fastfc.training.local import LocalSet, prepare_rows
 from fastfc.training.loop import Run
 from fastfc.training.state import Progress, TrainingState
 
 _SLOWER = 10  # than training began
+_ROWS_TO_CORRECT = 1000  # fewer would show a mean or a far quantile too roughly
 _MOST_VISITS = 100  # of a row on average: weights on quite another scale must not be endless
 
 
@@ -47,7 +49,12 @@ def partial_fit(
     constant = target.constant
     if constant.any() and any(window.Y[:, constant].any() for window in loader.windows()):
         raise ValueError("y has new values where it was constant in training: train afresh")
-    Run(LocalSet(loader), recipe, [History(state.history)], threads, progress).train()
+    data = LocalSet(loader)
+    reached = Run(data, recipe, [History(state.history)], threads, progress).train()
+    # A constant rate remembers about 1 / rate steps, so a longer pass knows the mean better.
+    long = blocks.rows >= _ROWS_TO_CORRECT and (reached.step - progress.step) * rate >= 1
+    if long and target.task == "regression":
+        correct_intercepts(predictor, recipe, data, threads)
     if state.progress is None:
         state.digests = {}  # it is no longer the model that its run gave
     return predictor

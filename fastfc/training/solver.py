@@ -1,11 +1,13 @@
 """Linear models, solved to their optimum by L-BFGS on the engine's gradients.
 
 The solver works on whitened inputs, where squared loss takes a step or two however collinear the
-columns are, and the other losses take a few more.
+columns are, and the other losses take a few more. The default penalty on labels spares the small
+differences of collinear columns, which need large weights for scores of an ordinary size.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from fastfc._typing import Array, Threads
 from fastfc.data.loader import Loader
 from fastfc.predictor.predictor import Predictor
 from fastfc.training.backend import Dataset, FinishedSession
+from fastfc.training.defaults import LEAST_PENALTY
 from fastfc.training.members import members
 from fastfc.training.options import Recipe
 
@@ -89,7 +92,12 @@ class _Objective:
         curvature = predictor.loss.curvature
         variances, directions = np.linalg.eigh(np.asarray(gram) / rows)
         kept = variances > _COLLINEAR * variances.max(initial=0)
-        self.whitening = directions * (kept / np.sqrt(curvature * abs(variances) + l2 + 1e-300))
+        penalties = np.full(len(variances), l2)
+        if math.isclose(l2 * rows, LEAST_PENALTY):  # it is only there to keep the scores finite
+            penalties *= variances.clip(0, 1)
+        self.penalty = (directions * penalties) @ directions.T
+        bends = curvature * abs(variances) + penalties
+        self.whitening = directions * (kept / np.sqrt(bends + 1e-300))
         squares = np.append(np.asarray(squares) / rows, 1)  # the last input is the bias's
         self.scales = ((squares > 0) / np.sqrt(curvature * squares + l2 + 1e-300))[:, None]
         self.best, self.lowest, self.highest = np.zeros(self.start.size), np.inf, -np.inf
@@ -108,9 +116,11 @@ class _Objective:
             sum(own) for own in zip(*self.data.map(_gradients), strict=True)
         )
         totals = np.where(np.asarray(totals) > 0, totals, 1)
-        loss = float(np.sum(losses / totals) + self.l2 / 2 * np.vdot(weights, weights))
+        pull, dense = self.l2 * weights, len(self.penalty)
+        pull[:, :dense] = self.penalty @ weights[:, :dense]
+        loss = float(np.sum(losses / totals) + np.vdot(weights, pull) / 2)
         gradient = gradients / totals[:, None, None]
-        gradient[:, :-1] += self.l2 * weights
+        gradient[:, :-1] += pull
         if not np.isfinite(loss + gradient.sum()):
             # SciPy takes an infinite loss for convergence, but steps back from a high one.
             return self.highest + abs(self.highest) + 1, np.zeros_like(point)
