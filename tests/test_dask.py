@@ -169,6 +169,32 @@ def test_a_time_limit_ends_a_long_run(client):
     assert model.history["epoch"][-1] < 100_000
 
 
+def test_the_data_is_measured_and_a_group_stays_on_one_side(client, random):
+    person = random.permutation(np.arange(3000) % 100)
+    table, y = random.normal(size=(100, 10))[person], random.normal(size=100)[person]
+    rows, groups = [da.from_array(own, 1000) for own in (table, y)], da.from_array(person, 1000)
+    options = {"epochs": 1, "replicas": 1}
+    assert fastfc.dask.train(*rows, client, **options).state.findings.noise < 0.3
+    model = fastfc.dask.train(*rows, client, groups=groups, validation=0.3, **options)
+    assert model.state.findings.noise > 0.7
+    assert model.state.findings.rows % 30 == 0
+
+
+def test_quantiles_are_corrected_on_held_out_rows(client, random):
+    values = X[:, 0] + random.exponential(size=6000)
+    rows = da.from_array(X[::2], 1000), da.from_array(values[::2], 1000)
+    model = fastfc.dask.train(*rows, client, loss="quantile", quantile=(0.1, 0.9), **QUICK)
+    below = np.mean(values[1::2, None] < model.predict(X[1::2]), axis=0)
+    np.testing.assert_allclose(below, [0.1, 0.9], atol=0.04)
+
+
+def test_a_linear_model_is_solved_across_partitions(client):
+    values = X[:, 0] ** 2 + Y
+    model = fastfc.dask.train(DX, da.from_array(values, 700), client, hidden=(), replicas=2)
+    best = np.linalg.lstsq(X - X.mean(axis=0), values)[0]
+    np.testing.assert_allclose(model.coefficients[:, 0], best, rtol=1e-6)
+
+
 def test_warnings_reach_the_client_once(client):
     frame = dd.from_pandas(pd.DataFrame({"x": X[:, 0], "y": np.where(Y, "a", "")}), npartitions=3)
     with pytest.warns(UserWarning, match="y is empty text in 1,000 rows") as caught:

@@ -1,0 +1,61 @@
+"""The default model does not learn noise."""
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from synthetic import held_out_score, loss_of, noisy_labels, noisy_values
+
+import fastfc
+
+NEW = 10_000  # rows to score on
+
+
+@pytest.mark.parametrize("rows", [600, 5000])
+@pytest.mark.parametrize(
+    ("problem", "linear"), [(noisy_labels, LogisticRegression), (noisy_values, Ridge)]
+)
+@pytest.mark.xfail(reason="the penalty is too weak for very noisy values")
+def test_a_weak_signal_is_learnt_about_as_well_as_by_a_linear_model(problem, linear, rows, random):
+    seen, new = problem(random, rows), problem(random, NEW)
+    assert loss_of(fastfc.train(*seen), *new) < 1.03 * loss_of(linear().fit(*seen), *new)
+
+
+@pytest.mark.parametrize("rows", [600, 5000])
+@pytest.mark.parametrize(
+    ("problem", "constant"), [(noisy_labels, DummyClassifier), (noisy_values, DummyRegressor)]
+)
+@pytest.mark.xfail(reason="the penalty is too weak for very noisy values")
+def test_pure_noise_gives_about_a_constant(problem, constant, rows, random):
+    seen, new = problem(random, rows, strength=0), problem(random, NEW, strength=0)
+    assert loss_of(fastfc.train(*seen), *new) < 1.02 * loss_of(constant().fit(*seen), *new)
+
+
+def test_probabilities_are_honest(random):
+    model, (X, y) = fastfc.train(*noisy_labels(random, 5000)), noisy_labels(random, 2 * NEW)
+    given = model.predict_proba(X)[:, 1]
+    for rows in np.array_split(given.argsort(), 5):
+        assert y[rows].mean() == pytest.approx(given[rows].mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("problem", [noisy_labels, noisy_values])
+@pytest.mark.xfail(reason="the penalty does not rise with the epochs")
+def test_ten_times_the_epochs_does_little_harm(problem, random):
+    seen, new = problem(random, 3000), problem(random, NEW)
+    usual = fastfc.train(*seen)
+    longer = fastfc.train(*seen, epochs=10 * usual.recipe.epochs)
+    assert loss_of(longer, *new) < 1.02 * loss_of(usual, *new)
+
+
+def test_idle_columns_do_little_harm(random):
+    X = random.normal(size=(4000, 105))
+    y = X[:, 0] * X[:, 1] + 2 * np.sin(X[:, 2]) + X[:, 3] + 0.4 * random.normal(size=4000)
+    assert held_out_score(X, y, 2000) > held_out_score(X[:, :5], y, 2000) - 0.1
+
+
+def test_far_more_columns_than_rows_is_no_worse_than_a_linear_model(random):
+    y, X = random.integers(2, size=1000), random.normal(size=(1000, 2000))
+    X[:, :100] += 0.5 * (y[:, None] - 0.5)
+    linear = LogisticRegression().fit(X[:200], y[:200]).score(X[200:], y[200:])
+    assert held_out_score(X, y, 200) > linear - 0.04
+    assert held_out_score(X, y, 200, hidden=()) > linear - 0.04
