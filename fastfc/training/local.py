@@ -94,6 +94,14 @@ def prepare_side(
     return blocks
 
 
+def _bad_split(recipe: Recipe, amount: str) -> ValueError:
+    """Return the error for a validation share that leaves one side without rows."""
+    return ValueError(
+        f"validation={recipe.holdout} holds out {amount} of so few rows or groups: "
+        "change the share, or pass the rows as validation=(X, y)"
+    )
+
+
 class MemoryBackend:
     """One table, which is read once and is then used in place."""
 
@@ -116,7 +124,7 @@ class MemoryBackend:
         """Prepare and summarize the rows."""
         self._prepare_own(reader, target)
         if self.recipe.holdout and "validation" not in self.summaries:
-            raise ValueError(f"validation={self.recipe.holdout} holds out none of so few rows")
+            raise _bad_split(self.recipe, "none")
         for name, rows in self.controls.watched_rows.items():
             self._keep(name, prepare_rows(reader, target, f"{name}'s ", rows), reader)
 
@@ -159,7 +167,7 @@ class StreamBackend(MemoryBackend):
     def survey(self, recipe: Recipe) -> DataSurvey:
         """Make the first pass, over the rows that the recipe does not hold out."""
         self.recipe = recipe
-        return merge(self._survey(part, chunk) for part, chunk in enumerate(self._chunks()))
+        return merge(self._surveys())
 
     def _chunks(self) -> Iterator[Chunk]:
         return (
@@ -169,9 +177,15 @@ class StreamBackend(MemoryBackend):
     def _split(self, part: int, chunk: Chunk) -> tuple[Chunk, Chunk | None]:
         return chunk.split(self.recipe.holdout, [self.recipe.seed, part])
 
-    def _survey(self, part: int, chunk: Chunk) -> DataSurvey | None:
-        self.seen.append(chunk.digest())
-        return self._split(part, chunk)[0].survey(self.recipe.task_hint)
+    def _surveys(self) -> Iterator[DataSurvey | None]:
+        rows = kept_rows = 0
+        for part, chunk in enumerate(self._chunks()):
+            self.seen.append(chunk.digest())
+            kept, _ = self._split(part, chunk)
+            rows, kept_rows = rows + len(chunk), kept_rows + len(kept)
+            yield kept.survey(self.recipe.task_hint)
+        if rows and not kept_rows:
+            raise _bad_split(self.recipe, "all")
 
     def _prepare_own(self, reader: Reader, target: Target) -> None:
         """Make the second pass, which must find the chunks of the first."""

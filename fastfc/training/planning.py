@@ -72,7 +72,8 @@ def _never_negative(summary: Summary, predictor: Predictor, asked: Recipe) -> li
     """
     if predictor.target.task != "regression" or predictor.loss.link is not losses.IDENTITY:
         return []
-    floored = summary.least_target >= 0
+    least = summary.least_target  # a positive constant has no scale on which to place a floor
+    floored = np.where(predictor.target.constant, least == 0, least >= 0)
     if asked.loss != "quantile":
         zeros = summary.sample.y.reshape(len(summary.sample.y), -1) == 0
         floored &= (np.mean(zeros, axis=0) >= _OFTEN_ZERO) & (asked.hidden != ())

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 from synthetic import held_out_score, loss_of, noisy_labels, noisy_values
 
 import fastfc
@@ -45,6 +47,29 @@ def test_ten_times_the_epochs_does_little_harm(problem, random):
     usual = fastfc.train(*seen)
     longer = fastfc.train(*seen, epochs=10 * usual.recipe.epochs)
     assert loss_of(longer, *new) < 1.02 * loss_of(usual, *new)
+
+
+@pytest.mark.xfail(reason="the penalty does not rise with the unevenness of the weights")
+def test_uneven_class_weights_do_not_memorise_the_rare_class(random):
+    X = random.normal(size=(20_000, 10))
+    y = random.random(20_000) < expit(X[:, 0] - 3.5)
+    weights = np.where(y, 1 / y.mean(), 1 / (1 - y.mean()))[5000:]
+    ours, linear = (
+        log_loss(y[5000:], model.predict_proba(X[5000:]), sample_weight=weights)
+        for model in (
+            fastfc.train(X[:5000], y[:5000], class_weight="balanced"),
+            LogisticRegression(class_weight="balanced").fit(X[:5000], y[:5000]),
+        )
+    )
+    assert ours < 1.1 * linear
+
+
+@pytest.mark.xfail(reason="the penalty does not rise with the unevenness of the weights")
+def test_uneven_sample_weights_do_not_memorise_the_heavy_rows(random):
+    seen, new = noisy_labels(random, 5000), noisy_labels(random, NEW)
+    weights = random.lognormal(0, 1.2, 5000)
+    linear = LogisticRegression().fit(*seen, sample_weight=weights)
+    assert loss_of(fastfc.train(*seen, sample_weight=weights), *new) < 1.06 * loss_of(linear, *new)
 
 
 def test_idle_columns_do_little_harm(random):

@@ -92,6 +92,13 @@ def test_a_group_stays_on_one_side_of_every_split(streamed, validation, trials, 
     assert not any(set(seen.y.flat) & set(unseen.y.flat) for seen, unseen in trials)
 
 
+@pytest.mark.parametrize(("share", "amount"), [(0.001, "none"), (0.999, "all")])
+def test_a_stream_with_too_few_groups_for_its_share_says_so(share, amount, random):
+    source = chunks(50, *noisy_values(random, 100), np.ones(100), np.arange(100) % 2)
+    with pytest.raises(ValueError, match=f"holds out {amount} of so few rows or groups"):
+        fastfc.train(source, validation=share)
+
+
 def test_without_groups_a_person_is_recognised(random):
     assert noise_of(fastfc.train(*visits(random)[:2])) < 0.3
 
