@@ -130,9 +130,7 @@ class Model:
         the units of training's: a row of twice their mean is visited twice.
         """
         rows = X, y, sample_weight
-        after = partial_fit(self.predictor, self.state, rows, learning_rate, threads)
-        profile = self.state.profile.updated(self.predictor, after, after.reader.read(X))
-        self.predictor, self.state.profile = after, profile
+        self.predictor = partial_fit(self.predictor, self.state, rows, learning_rate, threads)
         return self
 
     @property

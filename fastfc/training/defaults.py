@@ -32,8 +32,10 @@ _LABEL_SMOOTHING = 0.003
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
 
 # Penalties are `l2` times the rows.
-_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.5, 28.0, 2.0
+_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.9, 28.0, 2.0
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
+_NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 8, 1.3, 0.4
+_LONGEST = 10  # times the usual epochs: by then a run has settled
 _TRIAL_PENALTY = 4.0
 # A larger penalty keeps the many weak inputs of a text from being learnt at all.
 _WORDS_PENALTY, _WORDS_DROPOUT = 10.0, 0.7
@@ -56,12 +58,12 @@ class Budget:
 
 
 BUDGETS = {
-    "trial": Budget((32, 16), 1, 24_000, (2, 12), 2400, pace=0.6, dropout=0.7),
+    "trial": Budget((32, 16), 1, 18_000, (2, 10), 2000, pace=0.6, dropout=0.7),
     "short": Budget((64, 32), 3, 0, (22, 22), 4000, pace=0.7),
     "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
     "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
-    "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.3),
-    "middling": Budget((48, 24), 1, 200_000, (5, 20), 4000, pace=0.75, dropout=0.6),
+    "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.8),
+    "middling": Budget((32, 16), 2, 130_000, (4, 13), 4000, pace=0.75),
     "short noisy": Budget((32, 16), 2, 0, (14, 14), 2500, pace=0.6, dropout=0.7),
     "linear": Budget((), 1, 380_000, (6, 100), 5000),
     "smooth trial": Budget((64, 32), 1, 60_000, (4, 100), 500, dropout=0.0),
@@ -219,12 +221,13 @@ def _layered(
         dropout=round(dropout, 3),
         label_smoothing=0.0 if recipe.task == "regression" else _LABEL_SMOOTHING,
     )
-    l2 = _l2(recipe, facts, noise) if recipe.l2 == "auto" else recipe.l2
+    epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
+    recipe = fill(recipe, epochs=epochs)
+    l2 = _l2(recipe, facts, noise, recipe.epochs / epochs) if recipe.l2 == "auto" else recipe.l2
     single = _single_rate(recipe, encoding) * budget.pace / facts.tail
     ceiling = min((4 if recipe.task == "regression" else 15) * single, 0.5 / (l2 or 1e-9))
-    epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
     rate = _rate(recipe, min(single, ceiling), ceiling, _ADAM_RATE)
-    return fill(recipe, l2=l2, epochs=epochs, learning_rate=rate)
+    return fill(recipe, l2=l2, learning_rate=rate)
 
 
 def _single_rate(recipe: Recipe, encoding: Encoding) -> float:
@@ -282,9 +285,13 @@ def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
     return budget.members
 
 
-def _l2(recipe: Recipe, facts: Facts, noise: float) -> float:
-    evidence = min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1)
+def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
+    """`longer` is the run's length over the usual one, whose early end is a penalty too."""
+    nothing = noise**_NOTHING_POWER  # near 1 only where there is next to nothing to learn
+    evidence = max(min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1), nothing)
     total = penalty(noise, evidence) * facts.dispersion
+    total *= 1 + nothing * (_NOTHING_VALUES if facts.regression else _NOTHING_LABELS)
+    total *= min(max(longer, 1), _LONGEST) ** (noise / 2)
     if facts.texts:
         total = min(total, _WORDS_PENALTY / facts.texts)
     # Sigmoids and deep networks need larger weights for the same function.

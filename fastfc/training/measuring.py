@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fastfc.data.examples import Examples
 from fastfc.data.summary import Summary
 from fastfc.encoding import DenseEncoding, Encoding, fit_encoding
+from fastfc.losses import LOG
 from fastfc.tables.reader import Reader
 from fastfc.tables.targets import Target
 from fastfc.training import defaults
@@ -64,7 +65,12 @@ class Experiment:
             if again.relative_loss < trial.relative_loss:
                 trial, choice = again, self._weigh_inputs(again, pattern)
         exact = trial.relative_loss < _NEARLY_EXACT and self.target.task == "regression"
-        if exact and diagnostics and defaults.allows_smooth(self.asked):
+        if (
+            exact
+            and diagnostics
+            and self._has_finite_scores(trial)
+            and defaults.allows_smooth(self.asked)
+        ):
             smooth = self._run(self._plain_encoding(linear=False), "smooth")
             if self._is_smooth(smooth, trial):
                 trial = smooth
@@ -98,6 +104,10 @@ class Experiment:
     def _is_wide(self) -> bool:
         inputs = len(self.reader.number_columns) + len(self.reader.word_columns)
         return inputs >= _WIDE and inputs * _ROWS_PER_INPUT > self.facts.rows
+
+    def _has_finite_scores(self, trial: Trial) -> bool:
+        """Without a penalty, the logarithm of a target that is zero falls without end."""
+        return trial.predictor.loss.link is not LOG or self.summary.least_target.min() > 0
 
     def _is_smooth(self, smooth: Trial, trial: Trial) -> bool:
         return smooth.beats(trial, _FAR_BETTER if trial.relative_loss > _NO_NOISE else 1)

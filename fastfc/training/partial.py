@@ -43,12 +43,13 @@ def partial_fit(
         progress = Progress(epoch=int(epochs[-1]), step=int(steps[-1]), records=len(epochs))
     reader, target = predictor.reader.with_levels_of(rows[0]), predictor.target
     blocks = prepare_rows(reader, target, "", rows)
-    predictor = _fitted_to(predictor, reader, blocks)
+    before, predictor = predictor, _fitted_to(predictor, reader, blocks)
     mean_weight = max(target.mean_weight, blocks.mean_weight / _MOST_VISITS)
     loader = Loader(blocks, predictor, recipe.batch_size, recipe.seed + progress.epoch, mean_weight)
     constant = target.constant
     if constant.any() and any(window.Y[:, constant].any() for window in loader.windows()):
         raise ValueError("y has new values where it was constant in training: train afresh")
+    state.profile = state.profile.updated(before, predictor, blocks.all().X)
     data = LocalSet(loader)
     reached = Run(data, recipe, [History(state.history)], threads, progress).train()
     # A constant rate remembers about 1 / rate steps, so a longer pass knows the mean better.

@@ -23,14 +23,15 @@ from fastfc.training.findings import Findings
 
 _RELEVANCE_POWER, _LOOKUP_POWER = 0.4, 0.5  # of a squared gradient, in a gain
 _RELEVANCE_FLOOR = 0.03  # of the mean squared gradient: no input is switched off for good
-_LEVEL_PRIOR = 1.0
+_LEVEL_PRIOR = 1.5
+_BIN_SHRINKAGE, _LOOKUP_GAIN = 0.45, 1.25
 _MANY_LEVELS = 8  # a short trial learns fewer by itself
 _WORDS_GAIN = 1.5  # for words that the residuals speak for
 _FEWEST_CODES = 12  # distinct values
 _CODE_SHARE = 0.03  # of the residuals: the least that codes must explain
 _FIRST_ROWS = 64  # show whether a column has whole numbers
 _WORTH_ASKING = 0.35  # below this relative loss, neighbours are not compared
-_MOST_EXPLAINED = 0.9
+_MOST_EXPLAINED, _MOST_LOCAL = 0.9, 0.5  # of a trial's loss, by levels and by neighbours
 _REDUNDANT = 0.3  # numbers count in full once the others explain this much of them
 
 
@@ -48,7 +49,7 @@ class Weighing:
         encoding, effects = self._with_effects(diagnostics.encoding.scaled(self._relevance()))
         shares = [effect.share for effect in effects.values()]
         if trial.relative_loss > _WORTH_ASKING:  # one neighbour shows about half of what is local
-            shares.append(2 * diagnostics.agreement)
+            shares.append(min(2 * diagnostics.agreement, _MOST_LOCAL))
         explained = min(max(shares, default=0), _MOST_EXPLAINED)
         findings = trial.findings(pattern, explained, self._stand_ins())
         # A short trial sees each of many levels or words too seldom to show what it is worth.
@@ -57,7 +58,9 @@ class Weighing:
             factors[j] = math.hypot(1, self._level_gain(effect, findings.noise) / gains[j])
         if 0 < self.facts.texts < 1 and diagnostics.word_effect().share:
             factors[-1] = max(_WORDS_GAIN / gains[-1], 1)
-        return encoding.scaled(np.append(np.ones(encoding.dense_width), factors)), findings
+        dense, numbers = np.ones(encoding.dense_width), len(encoding.scaling.scale)
+        dense[numbers : numbers + len(encoding.bins.column)] = 1 - _BIN_SHRINKAGE * findings.noise
+        return encoding.scaled(np.append(dense, factors * _LOOKUP_GAIN)), findings
 
     def _relevance(self) -> Array:
         """Return a factor on each gain, which rises with its gradient and keeps the norm."""
