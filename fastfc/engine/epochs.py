@@ -50,7 +50,8 @@ def run_epochs(
         if random is not None:
             order = random.permuted(order, axis=1)
         end = min(done + epochs * per_epoch, steps)
-        session.load(order[:, : (end - done) * batch_size], (done / steps, end / steps))
+        order = order[:, : (end - done) * batch_size]
+        session.load(order, (done / steps, end / steps), copy=False)
         while done < end:
             next_record = done + monitor.every - done % monitor.every
             pause = min(next_record, steps) if monitor.sets else end

@@ -28,6 +28,8 @@ PASSES = 3  # over the weights in training: forward, backward and update
 STEP_WORK_FOR_A_THREAD = 1e6
 LEAST_STEP_ROWS = 24  # smaller steps wait on memory, and gain from threads as this many rows do
 
+_ALONE = _loop.ThreadPool(1)  # it starts no thread and holds no state, so all may share it
+
 
 def show_config() -> dict[str, Any]:
     """Return the kernel set in use ("isa"), those that this CPU could run, and "auto" threads."""
@@ -196,6 +198,8 @@ class NativeSession(Session):
         return loss
 
     def _pool(self, steps: int) -> _loop.ThreadPool:
+        if self.threads == 1:
+            return _ALONE
         rows, work = min(self.options.batch_size, len(self.Y)), self.network._work(self.X)
         by_call = PASSES * steps * rows * work / WORK_FOR_A_THREAD
         by_step = max(rows, LEAST_STEP_ROWS) * work / STEP_WORK_FOR_A_THREAD

@@ -47,15 +47,18 @@ class Session(ABC):
         self.step = self.steps = 0  # taken and loaded
         self.span = (0.0, 1.0)
 
-    def load(self, order: ArrayLike, span: tuple[float, float] = (0.0, 1.0)) -> None:
+    def load(
+        self, order: ArrayLike, span: tuple[float, float] = (0.0, 1.0), *, copy: bool = True
+    ) -> None:
         """Set the rows to visit next: an epoch of row numbers, or a matrix of several epochs.
 
-        `span` is the part of the schedule that these steps cover.
+        `span` is the part of the schedule that these steps cover. Without `copy`, the caller must
+        leave `order` as it is until the next load.
         """
         order = np.array(order, ndmin=2, copy=None)
         if order.dtype.kind not in "iu" or order.ndim > 2:
             raise TypeError(f"order must be row numbers, not {order.dtype} of shape {order.shape}")
-        self._load(np.ascontiguousarray(order, np.int64))
+        self._load(order.astype(np.int64, order="C", copy=copy or not order.flags.aligned))
         self.step, self.span = 0, span
         self.steps = len(order) * -(-order.shape[1] // self.options.batch_size)
 

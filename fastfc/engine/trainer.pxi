@@ -98,27 +98,22 @@ cdef class Trainer:
             loop.adder.rate, loop.adder.keep = -1, 1
         loop.ones = View(self.own(self.shape.plain(1.0)), loop.net.capacity, 1, 0, 0)
 
-    def load(self, const int64_t[:, ::1] order not None):
-        """Start on new epochs: a matrix of row numbers, with a row for each epoch."""
+    def load(self, cnp.ndarray order not None):
+        """Start on new epochs: a matrix of row numbers, with a row for each epoch. It is kept."""
         cdef Loop *loop = &self.loop
-        cdef cnp.ndarray own = copy_of_order(order, loop.net.source.rows)
+        check_order(order, loop.net.source.rows)
         self.claim()
         cdef uint64_t mode = flush_subnormals()
         materialize_all(&loop.net)
         restore_float_mode(mode)
         loop.rows_before += loop.position
-        loop.order, loop.epoch_rows = <int64_t *>address(own), order.shape[1]
+        loop.order, loop.epoch_rows = <int64_t *>address(order), order.shape[1]
         loop.position = loop.left_in_epoch = 0
         loop.packed = Span(0, 0)
-        self.order = own
+        self.order = order
         self.release()
 
-    def advance(
-        self,
-        const double[:, ::1] table not None,
-        ThreadPool threads not None,
-        double[::1] squared_norms,
-    ):
+    def advance(self, cnp.ndarray table not None, ThreadPool threads not None, squared_norms):
         """Take a step for each column of a schedule's table, and return the rows' total loss."""
         cdef Loop *loop = &self.loop
         self.claim()
@@ -133,19 +128,25 @@ cdef class Trainer:
         finally:
             self.release()
 
-    cdef set_steps(self, const double[:, ::1] table, double[::1] squared_norms):
+    cdef set_steps(self, cnp.ndarray table, cnp.ndarray squared_norms):
         cdef Loop *loop = &self.loop
-        if table.shape[0] != TABLE_ROWS or table.shape[1] > self.steps_left():
-            raise ValueError("the table must have five rows, and no more steps than are loaded")
+        if not is_plain(table, 2, cnp.NPY_FLOAT64) or table.shape[0] != TABLE_ROWS:
+            raise ValueError("the table must have five rows of C-ordered float64")
+        cdef Py_ssize_t steps = table.shape[1]
+        cdef double *rows = <double *>address(table)
+        if steps > self.steps_left():
+            raise ValueError("the table has more steps than are loaded")
+        loop.squared_norms = NULL
         if squared_norms is not None:
-            if loop.per_sample or squared_norms.shape[0] != table.shape[1]:
-                raise ValueError("squared_norms needs batches, and a place for each step")
-        loop.squared_norms = NULL if squared_norms is None else &squared_norms[0]
-        loop.rate, loop.scale = <double *>&table[RATE, 0], <double *>&table[SCALE, 0]
-        loop.penalty, loop.keep = <double *>&table[PENALTY, 0], <double *>&table[KEEP, 0]
-        loop.epsilon = <double *>&table[EPSILON, 0]
+            fits = is_plain(squared_norms, 1, cnp.NPY_FLOAT64) and len(squared_norms) == steps
+            if loop.per_sample or not (fits and cnp.PyArray_ISWRITEABLE(squared_norms)):
+                raise ValueError("squared_norms needs batches, and a float64 for each step")
+            loop.squared_norms = <double *>address(squared_norms)
+        loop.rate, loop.scale = rows + RATE * steps, rows + SCALE * steps
+        loop.penalty, loop.keep = rows + PENALTY * steps, rows + KEEP * steps
+        loop.epsilon = rows + EPSILON * steps
         self.steps_before += loop.step
-        loop.step, loop.steps, loop.loss = 0, table.shape[1], 0
+        loop.step, loop.steps, loop.loss = 0, steps, 0
 
     cdef train_a_time_slice(self, ThreadPool threads):
         cdef Loop *loop = &self.loop
@@ -220,20 +221,17 @@ cdef class Trainer:
         restore_float_mode(mode)
 
 
-cdef cnp.ndarray copy_of_order(const int64_t[:, ::1] order, Py_ssize_t rows):
-    """Return a checked copy, since the caller may go on to change its own."""
-    cdef cnp.npy_intp count = order.shape[0] * order.shape[1], i
-    cdef cnp.ndarray copy = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INT64, False)
-    cdef int64_t *own = <int64_t *>address(copy)
+cdef check_order(cnp.ndarray order, Py_ssize_t rows):
+    if not is_plain(order, 2, cnp.NPY_INT64):
+        raise TypeError("order must be a C-ordered matrix of int64")
+    cdef Py_ssize_t i, count = cnp.PyArray_SIZE(order)
+    cdef int64_t *numbers = <int64_t *>address(order)
     cdef int64_t signs = 0
-    if count:
-        memcpy(own, &order[0, 0], count * sizeof(int64_t))
     for i in range(count):  # without a branch, this runs on vectors
-        signs |= own[i] | <int64_t>(<uint64_t>rows - 1 - <uint64_t>own[i])
-    for i in range(count if signs < 0 else 0):
-        if not 0 <= own[i] < rows:
-            raise ValueError(f"order names row {own[i]}, which X does not have")
-    return copy
+        signs |= numbers[i] | <int64_t>(<uint64_t>rows - 1 - <uint64_t>numbers[i])
+    if signs < 0:
+        wrong = order[(order < 0) | (order >= rows)][0]
+        raise ValueError(f"order names row {wrong}, which X does not have")
 
 
 cdef Dropout dropout_of(double share, uint32_t seed) noexcept:

@@ -77,7 +77,9 @@ cdef bint are_plain_sparse(
 cdef bint is_plain(values, int dimensions, int kind) noexcept:
     if not cnp.PyArray_CheckExact(values) or (<cnp.ndarray>values).ndim != dimensions:
         return False
-    return cnp.PyArray_TYPE(values) == kind and cnp.PyArray_ISCARRAY_RO(values)
+    cdef int own = cnp.PyArray_TYPE(values)  # `long` and `long long` may be one type by two names
+    cdef bint same = own == kind or cnp.PyArray_EquivTypenums(own, kind)
+    return same and cnp.PyArray_ISCARRAY_RO(values)
 
 
 cdef cnp.ndarray as_plain(values, int dimensions, int kind):

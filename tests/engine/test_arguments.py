@@ -268,6 +268,16 @@ def test_a_session_visits_only_rows_that_exist(order):
         assert session.advance() == 0
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i4", "l", "q", ">i8"])
+def test_a_session_keeps_its_own_copy_of_an_order_of_any_type(dtype):
+    net, order = network(), np.arange(200).astype(dtype)
+    with net.session(X, Y, Options()) as session:
+        session.load(order)
+        order[:] = 0
+        session.advance()
+    assert_same(net, network().fit(X[:200], Y[:200], shuffle=False))
+
+
 def test_a_session_that_has_ended_cannot_change_the_network():
     net = network()
     with net.session(X, Y, Options()) as session:
