@@ -4,8 +4,8 @@ cdef double SMALLEST_SCALE = 1e-6  # the stored weights must not grow without bo
 
 cdef enum:
     PREFETCHED_ROWS = 12  # enough to cover the wait for memory
-    CACHED_TABLE_BYTES = 1 << 20  # a larger table's rows are prefetched, if a sample has few
-    FEW_LOOK_UPS = 64
+    CACHED_BYTES = 1 << 20  # what is larger does not stay in the L2 cache
+    FEW_LOOK_UPS = 64  # the processor overlaps the waits for more by itself
 
 
 cdef inline SparseRow look_ups_of(Source *source, Py_ssize_t row, Py_ssize_t item) noexcept nogil:

@@ -4,13 +4,27 @@
 cdef void train_in_lanes(Loop *loop, Py_ssize_t budget) noexcept nogil:
     """`train` for batches of a tiny network, whose pieces lanes.pxi takes."""
     cdef Optimizer *optimizer = &loop.net.optimizer
+    cdef Source *source = &loop.net.source
+    cdef bint large = source.rows * source.width * loop.net.kernels.item_bytes > CACHED_BYTES
     while loop.step < loop.steps and budget > 0:
         next_rows(loop)
+        if large and loop.left_in_epoch >= 3 * loop.net.capacity:
+            prefetch_piece(loop, loop.position + 2 * loop.net.capacity)
         optimizer.sums = loop.sums if loop.rows_in_batch else NULL
         loop.left_in_epoch -= loop.rows.count
         loop.piece_in_lanes(loop, optimizer if count_piece(loop) else &loop.adder)
         loop.position += loop.rows.count
         budget -= loop.rows.count
+
+
+cdef inline void prefetch_piece(Loop *loop, Py_ssize_t position) noexcept nogil:
+    """Ask for the start of each row, which in a tiny network is most of it."""
+    cdef Net *net = &loop.net
+    cdef Py_ssize_t i, item = net.kernels.item_bytes
+    cdef Py_ssize_t row_bytes = net.source.width * item, target_bytes = net.target.columns * item
+    for i in range(position, position + loop.rows.count):
+        prefetch(net.source.dense + loop.order[i] * row_bytes, 0)
+        prefetch(net.targets + loop.order[i] * target_bytes, 0)
 
 
 cdef void train_by_whole_steps(Loop *loop, Py_ssize_t budget) noexcept nogil:

@@ -46,7 +46,7 @@ cdef class Trainer:
             link_samples(loop)
         if loop.net.look_ups and not loop.net.layers.transposed:
             size = loop.net.table.rows * loop.net.table.columns * shape.kernels.item_bytes
-            loop.large_table = size > CACHED_TABLE_BYTES
+            loop.large_table = size > CACHED_BYTES
         if not loop.per_sample:
             self.set_optimizer(options)
 

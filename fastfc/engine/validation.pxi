@@ -3,6 +3,9 @@
 
 cdef double SUM_TOLERANCE = 1e-4  # well inside that of the full check
 
+cdef enum:
+    CHECKED_AT_ONCE = 512  # targets, which the second check then finds in cache
+
 ctypedef fused real:
     float
     double
@@ -24,13 +27,20 @@ def are_examples(Architecture shape not None, X, Y, double low, double high, bin
     cdef Py_ssize_t rows = len(Y)
     if rows == 0 or rows != plain_rows(shape, X):
         return False
-    if not shape.kernels.within(address(Y), rows * shape.outputs, low, high):
-        return False
-    if not sums_to_one:
-        return True
-    if shape.kernels.item_bytes == 4:
-        return sum_to_one(<float *>address(Y), rows, shape.outputs)
-    return sum_to_one(<double *>address(Y), rows, shape.outputs)
+    cdef Py_ssize_t count, width = shape.outputs, chunk = 1 + CHECKED_AT_ONCE // width
+    cdef char *y = address(Y)
+    while rows:
+        count = min(rows, chunk)
+        if not shape.kernels.within(y, count * width, low, high):
+            return False
+        if sums_to_one and shape.kernels.item_bytes == 4:
+            if not sum_to_one(<float *>y, count, width):
+                return False
+        elif sums_to_one and not sum_to_one(<double *>y, count, width):
+            return False
+        y += count * width * shape.kernels.item_bytes
+        rows -= count
+    return True
 
 
 cdef Py_ssize_t plain_rows(Architecture shape, X) except -1:

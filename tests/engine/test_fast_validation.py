@@ -29,6 +29,13 @@ def test_a_bad_last_target_is_named(output, loss, row, message, dtype):
         fastfc.Network((3, 2), output=output, loss=loss, dtype=dtype).fit(X.astype(dtype), Y)
 
 
+@pytest.mark.parametrize("row", [[0.5, 0.4], [2, -1]])
+def test_a_bad_target_far_into_the_rows_is_named(row):
+    Y = np.array([[0.0, 1.0]] * 999 + [row])
+    with pytest.raises(ValueError, match="row 999"):
+        fastfc.Network((3, 2), output="softmax").fit(np.zeros((1000, 3)), Y)
+
+
 def test_weights_whose_squares_overflow_are_still_finite():
     start = [np.full((3, 1), 1e200)], [np.zeros(1)]
     network = fastfc.Network((3, 1), parameters=start).fit(X, np.ones((9, 1)))

@@ -88,6 +88,12 @@ def test_tiny_batches_in_lanes_agree_with_the_reference(seed, dtype, tolerance):
     assert ours == pytest.approx(expected, rel=tolerance)
 
 
+def test_tiny_batches_of_rows_beyond_the_cache_agree_too():
+    X, Y = problem((4, 3), 40_000)
+    nets = twins((4, 5, 3), "relu", "softmax")
+    assert_close(*(net.fit(X, Y, batch_size=700, optimizer="momentum") for net in nets))
+
+
 def narrow_network(rng):
     """The widest layers that go in lanes, which are stored either way round."""
     sizes = pick(rng, [[32, 2, 31, 3], [3, 17, 4, 25], [30, 5]])
