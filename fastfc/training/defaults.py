@@ -28,13 +28,16 @@ _HEAVY_TAIL = 3.0  # of `Facts.tail`
 
 _BINS, _ALL_BINS, _ROWS_PER_BIN = 32, 144, 13
 _RATE, _ADAM_RATE, _CLIP = 0.055, 1.5e-3, 10.0
+_LOG_CLIP = 4  # under a log link, a rare cost's gradient is larger than its error shows
 _LABEL_SMOOTHING = 0.003
-_DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.018, 0.8, 0.25
+_DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.022, 0.8, 0.28
+_EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
 
 # Penalties are `l2` times the rows.
 _CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.9, 28.0, 2.0
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
 _NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 8, 1.3, 0.4
+_DOUBT = 1.0  # over the root of the rows: about the standard error of the noise
 _LONGEST = 10  # times the usual epochs: by then a run has settled
 _TRIAL_PENALTY = 4.0
 # A larger penalty keeps the many weak inputs of a text from being learnt at all.
@@ -59,12 +62,12 @@ class Budget:
 
 BUDGETS = {
     "trial": Budget((32, 16), 1, 18_000, (2, 10), 2000, pace=0.6, dropout=0.7),
-    "short": Budget((64, 32), 3, 0, (22, 22), 4000, pace=0.7),
+    "short": Budget((48, 32), 5, 0, (22, 22), 4000, pace=0.7),
     "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
     "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
     "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.8),
     "middling": Budget((32, 16), 2, 130_000, (4, 13), 4000, pace=0.75),
-    "short noisy": Budget((32, 16), 2, 0, (14, 14), 2500, pace=0.6, dropout=0.7),
+    "short noisy": Budget((32, 16), 3, 0, (14, 14), 3000, pace=0.6, dropout=0.7),
     "linear": Budget((), 1, 380_000, (6, 100), 5000),
     "smooth trial": Budget((64, 32), 1, 60_000, (4, 100), 500, dropout=0.0),
     "smooth": Budget((64, 32), 1, 500_000, (10, 150), 15_000, dropout=0.0),
@@ -162,7 +165,8 @@ def for_trial(
         )
     if pattern == "intricate":
         return _layered(recipe, encoding, facts, BUDGETS["ordinary"], _INTRICATE_NOISE, stand_ins=1)
-    recipe = fill(recipe, l2=min(_TRIAL_PENALTY * facts.dispersion / facts.rows, 0.03))
+    total = _TRIAL_PENALTY * facts.dispersion * facts.unevenness
+    recipe = fill(recipe, l2=min(total / facts.rows, 0.03))
     return _layered(recipe, encoding, facts, BUDGETS["trial"], 0)
 
 
@@ -205,20 +209,15 @@ def _layered(
     noise: float,
     stand_ins: float = 0,
 ) -> Recipe:
-    """The more columns can stand in for one another, the more of them may be dropped."""
-    columns = stand_ins or facts.columns**0.5
-    dropout = min(_DROPOUT_PER_COLUMN * columns**_DROPOUT_POWER, _MOST_DROPOUT) * budget.dropout
-    if facts.rows >= _LONG:
-        dropout *= max((_LONG / facts.rows) ** 0.5, 0.25)
-    dropout = max(dropout, _WORDS_DROPOUT * facts.texts**2)  # numbers bear little of it
+    """Resolve the options of a network with hidden layers."""
     recipe = fill(
         _with_batch(recipe, facts.rows),
         ensemble=_members(recipe, facts, budget),
         hidden=budget.hidden,
         activation="relu",
         schedule="linear",
-        clip=_CLIP * facts.tail,
-        dropout=round(dropout, 3),
+        clip=_CLIP * facts.tail * (_LOG_CLIP if _has_log_link(recipe) else 1),
+        dropout=round(_dropout(facts, budget, noise, stand_ins), 3),
         label_smoothing=0.0 if recipe.task == "regression" else _LABEL_SMOOTHING,
     )
     epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
@@ -228,6 +227,17 @@ def _layered(
     ceiling = min((4 if recipe.task == "regression" else 15) * single, 0.5 / (l2 or 1e-9))
     rate = _rate(recipe, min(single, ceiling), ceiling, _ADAM_RATE)
     return fill(recipe, l2=l2, learning_rate=rate)
+
+
+def _dropout(facts: Facts, budget: Budget, noise: float, stand_ins: float) -> float:
+    """The more columns can stand in for one another, the more of them may be dropped."""
+    columns = stand_ins or facts.columns**0.5
+    dropout = min(_DROPOUT_PER_COLUMN * columns**_DROPOUT_POWER, _MOST_DROPOUT) * budget.dropout
+    if facts.rows >= _LONG:
+        dropout *= max((_LONG / facts.rows) ** 0.5, 0.25)
+    if facts.regression and noise:  # it adds noise of its own, which shows in exact values
+        dropout *= min(noise / _EXACT_VALUES, 1)
+    return max(dropout, _WORDS_DROPOUT * facts.texts**2)  # numbers beside words bear little of it
 
 
 def _single_rate(recipe: Recipe, encoding: Encoding) -> float:
@@ -287,9 +297,10 @@ def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:
 
 def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
     """`longer` is the run's length over the usual one, whose early end is a penalty too."""
-    nothing = noise**_NOTHING_POWER  # near 1 only where there is next to nothing to learn
+    surely = max(noise - _DOUBT / facts.rows**0.5, 0)
+    nothing = surely**_NOTHING_POWER  # near 1 only where there is next to nothing to learn
     evidence = max(min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1), nothing)
-    total = penalty(noise, evidence) * facts.dispersion
+    total = penalty(noise, evidence * facts.unevenness) * facts.dispersion
     total *= 1 + nothing * (_NOTHING_VALUES if facts.regression else _NOTHING_LABELS)
     total *= min(max(longer, 1), _LONGEST) ** (noise / 2)
     if facts.texts:
@@ -299,6 +310,10 @@ def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
         total /= 4
     total *= min(2 / len(recipe.hidden), 1) ** 2
     return total / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
+
+
+def _has_log_link(recipe: Recipe) -> bool:
+    return losses.find(recipe.output, recipe.loss).link is losses.LOG
 
 
 def _saturates(recipe: Recipe) -> bool:

@@ -85,16 +85,20 @@ class Diagnostics:
         assert isinstance(X, MixedRows)
         return self._effect(len(self.trial.unseen.Y) + X.row_numbers(), X.indices, X.values)
 
-    def has_main_effect(self) -> bool:
-        """Tell whether any input goes with the targets by itself, as none does in parity."""
+    @cached_property
+    def main_effect(self) -> float:
+        """The most of a target's variance that one input explains, beyond chance: 0 in parity."""
         X, Y = self.trial.seen.window.X, self.trial.seen.Y[:, :_OUTPUTS]
-        dense, targets = dense_part(X), Y - Y.mean(axis=0)
+        dense, weights = dense_part(X), self.trial.seen.weights[:, None]
+        targets = (Y - self.trial.constant[:_OUTPUTS]) * weights
+        targets -= targets.mean(axis=0)
         products, squares = targets.T @ dense, np.einsum("ij,ij->j", dense, dense)
         if isinstance(X, MixedRows):
             by_level = [np.bincount(X.indices, own) for own in targets[X.row_numbers()].T]
             products = np.hstack([products, by_level])
             squares = np.append(squares, np.bincount(X.indices))
-        return bool((products**2 > _SIGNIFICANT**2 * np.outer(Y.var(axis=0), squares)).any())
+        evidence = products**2 / (np.outer(targets.var(axis=0), squares) + TINY)  # squared z-scores
+        return max(float(evidence.max(initial=0)) - _SIGNIFICANT**2, 0) / len(Y)
 
     @cached_property
     def agreement(self) -> float:

@@ -124,7 +124,7 @@ class Experiment:
             return False
         if diagnostics is None:
             return loss > _NOTHING_FOUND
-        if not diagnostics.has_main_effect():
+        if not diagnostics.main_effect:
             return True
         return loss > _MUCH_LEFT and diagnostics.agreement > _AGREEMENT
 

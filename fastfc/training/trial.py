@@ -26,7 +26,7 @@ from fastfc.training.members import members, new_predictor
 from fastfc.training.options import SOLVER, Recipe
 from fastfc.training.solver import SolvedSet
 
-FEWEST_ROWS = 40  # below this, held-out rows would tell too little
+FEWEST_ROWS = 20  # below this, held-out rows would tell too little
 _HELD_OUT = 0.2
 _ROWS, _OUTPUTS = 1 << 13, 1 << 21  # the most that a trial takes
 _SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 30, 1e-4

@@ -50,7 +50,10 @@ class Weighing:
         shares = [effect.share for effect in effects.values()]
         if trial.relative_loss > _WORTH_ASKING:  # one neighbour shows about half of what is local
             shares.append(min(2 * diagnostics.agreement, _MOST_LOCAL))
-        explained = min(max(shares, default=0), _MOST_EXPLAINED)
+        if trial.relative_loss > _WORTH_ASKING and trial.seen.Y.shape[1] == 1:
+            # On few held-out rows, a trial may seem by chance to know less than one input does.
+            shares.append(1 - (1 - diagnostics.main_effect) / min(trial.relative_loss, 1))
+        explained = min(max([*shares, 0]), _MOST_EXPLAINED)
         findings = trial.findings(pattern, explained, self._stand_ins())
         # A short trial sees each of many levels or words too seldom to show what it is worth.
         gains, factors = encoding.lookups.gains, np.ones(len(encoding.lookups.gains))
