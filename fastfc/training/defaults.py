@@ -23,18 +23,19 @@ _INTRICATE_NOISE = 0.2  # is assumed in the longer trial
 _MIDDLING, _NOISY = 0.42, 0.64  # from each on, a smaller network does as well
 
 _SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
-_MANY_CELLS = 2_000_000  # repay one wide network better than two narrow ones
+_MANY_CELLS = 2_000_000  # repay a wider network
+_FEW_OUTPUTS, _MANY_OUTPUTS = 16, 32
 _HEAVY_TAIL = 3.0  # of `Facts.tail`
 
 _BINS, _ALL_BINS, _ROWS_PER_BIN = 32, 144, 13
 _RATE, _ADAM_RATE, _CLIP = 0.055, 1.5e-3, 10.0
 _LOG_CLIP = 4  # under a log link, a rare cost's gradient is larger than its error shows
-_LABEL_SMOOTHING = 0.003
+_LEAST_SMOOTHING, _SMOOTHING, _MOST_SMOOTHING = 0.0005, 0.025, 0.008  # of labels, by the noise
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.022, 0.8, 0.28
 _EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
 
 # Penalties are `l2` times the rows.
-_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.9, 28.0, 2.0
+_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 27.0, 1.8
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
 _NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 8, 1.3, 0.4
 _DOUBT = 1.0  # over the root of the rows: about the standard error of the noise
@@ -64,6 +65,7 @@ BUDGETS = {
     "trial": Budget((32, 16), 1, 18_000, (2, 10), 2000, pace=0.6, dropout=0.7),
     "short": Budget((48, 32), 5, 0, (22, 22), 4000, pace=0.7),
     "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
+    "long": Budget((96, 48), 1, 520_000, (6, 40), 4000, pace=0.9),
     "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
     "noisy": Budget((32, 16), 1, 80_000, (3, 10), 2000, pace=0.6, dropout=0.8),
     "middling": Budget((32, 16), 2, 130_000, (4, 13), 4000, pace=0.75),
@@ -182,7 +184,7 @@ def resolve(
     elif findings is None:
         recipe = _layered(recipe, encoding, facts, _budget(facts, 0), _UNMEASURED_NOISE)
     elif findings.pattern == "smooth":
-        l2 = _NOISY_PENALTY * findings.noise**_NOISE_POWER * facts.dispersion / facts.rows
+        l2 = _NOISY_PENALTY * findings.noise**2 * facts.dispersion / facts.rows
         recipe = _layered(fill(recipe, l2=l2, **_SMOOTH), encoding, facts, BUDGETS["smooth"], 0)
     else:
         noise = findings.noise
@@ -194,11 +196,14 @@ def resolve(
 
 
 def _budget(facts: Facts, noise: float) -> Budget:
+    narrow = facts.outputs <= _FEW_OUTPUTS  # more would not pass through a small last layer
     if facts.rows < _SHORT:
-        return BUDGETS["short noisy" if noise > _NOISY else "short"]
-    if noise > _MIDDLING and facts.rows < _VERY_LONG:
+        return BUDGETS["short noisy" if noise > _NOISY and narrow else "short"]
+    if noise > _MIDDLING and facts.rows < _VERY_LONG and narrow:
         return BUDGETS["noisy" if noise > _NOISY else "middling"]
-    return BUDGETS["ordinary" if facts.rows * facts.columns < _MANY_CELLS else "large"]
+    if facts.rows * facts.columns >= _MANY_CELLS or facts.outputs > _MANY_OUTPUTS:
+        return BUDGETS["large"]
+    return BUDGETS["ordinary" if facts.rows < _LONG else "long"]
 
 
 def _layered(
@@ -210,6 +215,7 @@ def _layered(
     stand_ins: float = 0,
 ) -> Recipe:
     """Resolve the options of a network with hidden layers."""
+    smoothing = min(_LEAST_SMOOTHING + _SMOOTHING * noise, _MOST_SMOOTHING)
     recipe = fill(
         _with_batch(recipe, facts.rows),
         ensemble=_members(recipe, facts, budget),
@@ -218,7 +224,7 @@ def _layered(
         schedule="linear",
         clip=_CLIP * facts.tail * (_LOG_CLIP if _has_log_link(recipe) else 1),
         dropout=round(_dropout(facts, budget, noise, stand_ins), 3),
-        label_smoothing=0.0 if recipe.task == "regression" else _LABEL_SMOOTHING,
+        label_smoothing=0.0 if facts.regression else round(smoothing, 4),
     )
     epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
     recipe = fill(recipe, epochs=epochs)

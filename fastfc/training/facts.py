@@ -54,7 +54,8 @@ class Facts:
         facts = replace(facts, tail=_tail(np.abs(Y - target.mean).max(axis=1)))
         if loss.link is losses.LOG:
             deviance = loss.deviance(target.mean, Y, loss.parameter_of(recipe)).mean()
-            dispersion = max(2 * deviance / (target.mean.mean() or 1), 1e-6)
+            mean = float(target.mean.mean()) or 1  # only rare counts have one under 1
+            dispersion = max(2 * deviance / mean, 1e-6) * min(mean, 1) ** 0.5
             # Under a heavy tail, the gradients vary far more than the deviance shows.
             facts = replace(facts, dispersion=dispersion * facts.tail ** (1 / 3))
         return facts
