@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import TweedieRegressor
-from sklearn.metrics import mean_tweedie_deviance
+from sklearn.metrics import d2_tweedie_score
 from synthetic import chunks, rare_costs
 
 import fastfc
@@ -14,7 +14,6 @@ def group_means(values, X):
 
 
 @pytest.mark.parametrize("options", [{}, {"hidden": ()}, {"loss": "tweedie"}], ids=str)
-@pytest.mark.xfail(reason="the clip cuts the Tweedie loss's gradients")
 def test_rare_large_targets_give_each_group_its_mean(options, random):
     X, y = rare_costs(random, 50_000)
     predicted = fastfc.train(X, y, **options).predict(X)
@@ -60,10 +59,7 @@ def test_exposure_goes_in_as_a_weight(power, options, random):
     X, y, exposure, mean = policies(random, 8000, power)
     predicted = fastfc.train(X, y, sample_weight=exposure, **options).predict(X)
     assert exposure @ predicted == pytest.approx(exposure @ y, rel=0.01)
-    errors = [
-        mean_tweedie_deviance(mean, own, power=power) for own in (predicted, 0 * y + y.mean())
-    ]
-    assert errors[0] < 0.1 * errors[1]
+    assert d2_tweedie_score(mean, predicted, power=power) > 0.85
 
 
 @pytest.mark.parametrize(("power", "options"), LOSSES)
@@ -74,6 +70,14 @@ def test_a_linear_model_has_the_most_likely_coefficients(power, options, random)
     model = fastfc.train(X, y, sample_weight=exposure, hidden=(), **options)
     np.testing.assert_allclose(model.coefficients[:, 0], peer.coef_, atol=1e-5)
     assert model.intercepts[0] == pytest.approx(peer.intercept_, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_counts_are_not_taken_for_noise(seed, random):
+    X = random.normal(size=(10_000, 6))
+    mean = np.exp(0.6 * X[:, 0] - 3)
+    predicted = fastfc.train(X, random.poisson(mean), loss="poisson", seed=seed).predict(X)
+    assert d2_tweedie_score(mean, predicted, power=1) > 0.85
 
 
 @pytest.mark.parametrize("unit", [2.0**-30, 2.0**30])

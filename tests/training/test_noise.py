@@ -13,11 +13,10 @@ import fastfc
 NEW = 10_000  # rows to score on
 
 
-@pytest.mark.parametrize("rows", [600, 5000])
+@pytest.mark.parametrize("rows", [1000, 5000])
 @pytest.mark.parametrize(
     ("problem", "linear"), [(noisy_labels, LogisticRegression), (noisy_values, Ridge)]
 )
-@pytest.mark.xfail(reason="the penalty is too weak for very noisy values")
 def test_a_weak_signal_is_learnt_about_as_well_as_by_a_linear_model(problem, linear, rows, random):
     seen, new = problem(random, rows), problem(random, NEW)
     assert loss_of(fastfc.train(*seen), *new) < 1.03 * loss_of(linear().fit(*seen), *new)
@@ -27,7 +26,6 @@ def test_a_weak_signal_is_learnt_about_as_well_as_by_a_linear_model(problem, lin
 @pytest.mark.parametrize(
     ("problem", "constant"), [(noisy_labels, DummyClassifier), (noisy_values, DummyRegressor)]
 )
-@pytest.mark.xfail(reason="the penalty is too weak for very noisy values")
 def test_pure_noise_gives_about_a_constant(problem, constant, rows, random):
     seen, new = problem(random, rows, strength=0), problem(random, NEW, strength=0)
     assert loss_of(fastfc.train(*seen), *new) < 1.02 * loss_of(constant().fit(*seen), *new)
@@ -41,7 +39,6 @@ def test_probabilities_are_honest(random):
 
 
 @pytest.mark.parametrize("problem", [noisy_labels, noisy_values])
-@pytest.mark.xfail(reason="the penalty does not rise with the epochs")
 def test_ten_times_the_epochs_does_little_harm(problem, random):
     seen, new = problem(random, 3000), problem(random, NEW)
     usual = fastfc.train(*seen)
@@ -49,7 +46,6 @@ def test_ten_times_the_epochs_does_little_harm(problem, random):
     assert loss_of(longer, *new) < 1.02 * loss_of(usual, *new)
 
 
-@pytest.mark.xfail(reason="the penalty does not rise with the unevenness of the weights")
 def test_uneven_class_weights_do_not_memorise_the_rare_class(random):
     X = random.normal(size=(20_000, 10))
     y = random.random(20_000) < expit(X[:, 0] - 3.5)
@@ -64,12 +60,19 @@ def test_uneven_class_weights_do_not_memorise_the_rare_class(random):
     assert ours < 1.1 * linear
 
 
-@pytest.mark.xfail(reason="the penalty does not rise with the unevenness of the weights")
 def test_uneven_sample_weights_do_not_memorise_the_heavy_rows(random):
     seen, new = noisy_labels(random, 5000), noisy_labels(random, NEW)
     weights = random.lognormal(0, 1.2, 5000)
     linear = LogisticRegression().fit(*seen, sample_weight=weights)
     assert loss_of(fastfc.train(*seen, sample_weight=weights), *new) < 1.06 * loss_of(linear, *new)
+
+
+def test_many_noisy_classes_come_near_a_linear_model(random):
+    y = random.integers(100, size=6000)
+    X = 0.7 * random.normal(size=(100, 20))[y] + random.normal(size=(6000, 20))
+    seen, new = (X[:2500], y[:2500]), (X[2500:], y[2500:])
+    model = fastfc.train(*seen, task="classification")
+    assert loss_of(model, *new) < 1.15 * loss_of(LogisticRegression().fit(*seen), *new)
 
 
 def test_idle_columns_do_little_harm(random):

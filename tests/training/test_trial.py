@@ -157,7 +157,6 @@ PROBLEMS = {
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-@pytest.mark.xfail(reason="the smooth recipe diverges on the Tweedie loss's zeros")
 def test_every_problem_tells_signal_from_noise(name, random):
     X, (target, options) = random.normal(size=(1200, 4)), PROBLEMS[name]
     clean, noisy = (
