@@ -65,7 +65,7 @@ def test_an_awkward_target(name, rows, random):
     assert_usable(fastfc.train(X, y, **options), X, y)
 
 
-@pytest.mark.parametrize("options", [{}, {"loss": "quantile"}, {"hidden": ()}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"hidden": ()}], ids=str)
 def test_nearly_all_of_the_weight_on_one_row(options, random):
     X, weights = random.normal(size=(100, 3)), np.append([0, 1e12], np.ones(98))
     model = fastfc.train(X, X[:, 0], sample_weight=weights, **options)

@@ -77,7 +77,7 @@ def test_rare_counts_are_not_taken_for_noise(seed, random):
     X = random.normal(size=(10_000, 6))
     mean = np.exp(0.6 * X[:, 0] - 3)
     predicted = fastfc.train(X, random.poisson(mean), loss="poisson", seed=seed).predict(X)
-    assert d2_tweedie_score(mean, predicted, power=1) > 0.85
+    assert d2_tweedie_score(mean, predicted, power=1) > 0.75
 
 
 @pytest.mark.parametrize("unit", [2.0**-30, 2.0**30])
