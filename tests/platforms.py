@@ -34,12 +34,34 @@ SKIPPED = [
         "test_a_full_disk_leaves_the_earlier_file",
         "test_the_new_name_is_synced_too",
     ),
+    (
+        WINDOWS,
+        "Windows has no module `resource`",
+        "test_each_mutation_loads_whole_or_gets_a_clear_error",
+    ),
+    (WINDOWS, "Windows has no SIGKILL", "test_a_killed_worker_changes_nothing"),
+    (
+        WINDOWS,
+        "Windows has no IsADirectoryError",
+        "test_a_path_that_is_no_file_gets_the_usual_error",
+    ),
     (WINE, "Wine makes no symbolic links", "test_a_link_is_followed"),
     (
         WINE,
         "joblib's workers wait for an empty message, which Wine's pipes do not deliver",
         "test_auto_shares_the_cores_among_joblib_workers",
         "test_grid_search_over_a_pipeline_in_two_processes",
+    ),
+    (
+        QEMU,
+        "emulation is too slow for a bound on the time to answer",
+        "test_ctrl_c_in_a_long_epoch_leaves_a_whole_network",
+        "test_ctrl_c_stops_a_long_prediction",
+    ),
+    (
+        QEMU,
+        "the process's memory and threads are the emulator's",
+        "test_ten_thousand_rounds_leave_memory_and_threads_flat",
     ),
 ]
 

@@ -1,9 +1,11 @@
 """What a build must get right on each platform: the CPU's kernels, the GIL, and threads."""
 
+import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 import fastfc
 
 THREADS = 8
+ROUNDS = 30 if platforms.FREE_THREADED else 2  # of a race, which a GIL all but rules out
 
 
 def at_once(jobs):
@@ -79,7 +82,7 @@ def test_eight_threads_predict_from_one_model(recipe, tmp_path):
     ]
     serial = fastfc.load(tmp_path / "model")
     expected = [outputs(serial, X) for X in inputs]
-    for _ in range(30 if platforms.FREE_THREADED else 2):
+    for _ in range(ROUNDS):
         shared = fastfc.load(tmp_path / "model")  # whose first prediction prepares its reader
 
         def job(start, model=shared):
@@ -89,6 +92,18 @@ def test_eight_threads_predict_from_one_model(recipe, tmp_path):
         for results in at_once([job(start) for start in range(THREADS)]):
             for at, result in results.items():
                 np.testing.assert_array_equal(result, expected[at])
+
+
+def test_eight_threads_read_words_and_explain(random):
+    words = random.choice(["good", "bad", "the", "soup", "was", "very", "cold", "tea"], (300, 9))
+    frame = pd.DataFrame({"review": list(map(" ".join, words)), "size": random.normal(size=300)})
+    serial = fastfc.train(frame, (words == "good").any(axis=1), hidden=8, epochs=2)
+    assert "words" in serial.predictor.reader.kinds
+    expected = serial.explain(frame).values
+    for _ in range(ROUNDS):
+        shared = pickle.loads(pickle.dumps(serial))
+        for result in at_once([partial(shared.explain, frame)] * THREADS):
+            np.testing.assert_array_equal(result.values, expected)
 
 
 def test_eight_threads_train_the_model_that_one_does(random):
