@@ -63,6 +63,12 @@ SKIPPED = [
         "the process's memory and threads are the emulator's",
         "test_ten_thousand_rounds_leave_memory_and_threads_flat",
     ),
+    (
+        QEMU,
+        "qemu aborts when the child of a process with threads starts one",
+        "test_a_forked_child_trains_with_threads",
+        "test_a_forked_child_trains_an_ensemble_with_threads",
+    ),
 ]
 
 # Packages that only tests use, and whether this Python has no wheel of them.
