@@ -5,7 +5,7 @@ The figures were tuned on the tables of docs/accuracy.md and others of their kin
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from fastfc import _validation as checks
@@ -21,6 +21,7 @@ LEAST_PENALTY = 1e-3  # times the rows: keeps a linear model finite where classe
 _UNMEASURED_NOISE = 0.15  # is assumed where no trial is run
 _INTRICATE_NOISE = 0.2  # is assumed in the longer trial
 _MIDDLING, _NOISY = 0.42, 0.64  # from each on, a smaller network does as well
+_SHORT_NOISY = 0.75  # higher, since a trial on few rows finds less than the members will
 
 _SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
 _MANY_CELLS = 2_000_000  # repay a wider network
@@ -87,7 +88,7 @@ _SMOOTH = {
 def fill(recipe: Recipe, **defaults: Any) -> Recipe:
     """Return the recipe with these values for the options that are still "auto"."""
     unset = {name: own for name, own in defaults.items() if getattr(recipe, name) == "auto"}
-    return replace(recipe, **unset) if unset else recipe
+    return recipe.changed(**unset)
 
 
 def resolve_loss(recipe: Recipe, task: str, classes: int) -> Recipe:
@@ -103,7 +104,7 @@ def resolve_loss(recipe: Recipe, task: str, classes: int) -> Recipe:
     if task == "regression" and recipe.label_smoothing not in ("auto", 0):
         raise ValueError("label_smoothing needs labels, but the task is 'regression'")
     loss = "squared" if task == "regression" else "cross_entropy"
-    recipe = fill(replace(recipe, task=task), output=outputs[0], loss=loss)
+    recipe = fill(recipe.changed(task=task), output=outputs[0], loss=loss)
     found = losses.find(checks.choice(f"for {task}, output", recipe.output, outputs), recipe.loss)
     for name in {own.parameter for own in losses.LOSSES} - {None, found.parameter}:
         if getattr(recipe, str(name)) != getattr(Recipe, str(name)):
@@ -137,7 +138,7 @@ def allows_smooth(asked: Recipe) -> bool:
 def allows_linear(asked: Recipe) -> bool:
     """Tell whether the user asked for nothing that a solved linear model would pass over."""
     no_layers = _unset(asked, "hidden", "activation") and not asked.hidden_dropout
-    return no_layers and _is_solved(replace(asked, holdout=0.0, patience=None))
+    return no_layers and _is_solved(asked.changed(holdout=0.0, patience=None))
 
 
 def _unset(recipe: Recipe, *names: str) -> bool:
@@ -198,7 +199,7 @@ def resolve(
 def _budget(facts: Facts, noise: float) -> Budget:
     narrow = facts.outputs <= _FEW_OUTPUTS  # more would not pass through a small last layer
     if facts.rows < _SHORT:
-        return BUDGETS["short noisy" if noise > _NOISY and narrow else "short"]
+        return BUDGETS["short noisy" if noise > _SHORT_NOISY and narrow else "short"]
     if noise > _MIDDLING and facts.rows < _VERY_LONG and narrow:
         return BUDGETS["noisy" if noise > _NOISY else "middling"]
     if facts.rows * facts.columns >= _MANY_CELLS or facts.outputs > _MANY_OUTPUTS:
@@ -288,7 +289,7 @@ def _linear(recipe: Recipe, encoding: Encoding, facts: Facts) -> Recipe:
 
 def _with_batch(recipe: Recipe, rows: int) -> Recipe:
     size = {"auto": 1, "full": rows}.get(recipe.batch_size, recipe.batch_size)
-    return replace(fill(recipe, optimizer="sgd"), batch_size=min(size, rows))
+    return fill(recipe, optimizer="sgd").changed(batch_size=min(size, rows))
 
 
 def _members(recipe: Recipe, facts: Facts, budget: Budget) -> int:

@@ -74,7 +74,7 @@ def open_session(
             if order.size:
                 opened = network.session(window.X, Y, options, exact, own_threads)
                 sessions.append(stack.enter_context(opened))
-                sessions[-1].load(order, span)
+                sessions[-1].load(order, span, copy=False)
                 visits += order.size
         # No clock decides the stride, since the rounding of the losses' sum follows it.
         stride = max(int(_WORK_PER_STRIDE / (work * recipe.batch_size)), 1)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
@@ -133,6 +134,12 @@ class Recipe:
             if not (isinstance(value, str) and value == option.default):
                 object.__setattr__(self, option.name, option.metadata["check"](option.name, value))
 
+    def changed(self, **options: Any) -> Recipe:
+        """Return a copy with these options. Unlike `replace`, it checks only those."""
+        recipe = copy(self)
+        vars(recipe).update({name: _CHECKS[name](name, own) for name, own in options.items()})
+        return recipe
+
     @property
     def task_hint(self) -> str:
         """The task, as far as the options alone tell it."""
@@ -158,6 +165,7 @@ class Recipe:
         return self.loss == "quantile" and self.hidden != ()
 
 
+_CHECKS = {option.name: option.metadata["check"] for option in fields(Recipe)}
 _SHARED_WITH_THE_ENGINE = {f.name for f in fields(Recipe)} & {f.name for f in fields(Options)}
 
 
