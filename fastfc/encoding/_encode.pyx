@@ -62,13 +62,15 @@ cdef class Encoder:
     def __init__(self, encoding):
         scaling, bins, whitening = encoding.scaling, encoding.bins, encoding.whitening
         lookups = encoding.lookups
-        self.numbers, self.dense, self.sparse = len(scaling.scale), encoding.dense_width, lookups.width
+        self.numbers = len(scaling.scale)
+        self.dense, self.sparse = encoding.dense_width, lookups.width
         self.categories, self.lookups = len(lookups.sizes), len(lookups.gains) - 1
         self.sentinel = encoding.sentinels.for_each(self.numbers)
         self.center, self.scale, self.knee = scaling.center, scaling.scale, scaling.knee
         self.low, self.high = scaling.low, scaling.high
         self.long_tails = np.flatnonzero(np.maximum(-scaling.low, scaling.high) > scaling.knee)
-        self.bin_column, self.bin_start, self.bin_slope = np.array(bins.column), bins.start, bins.slope
+        self.bin_column = np.array(bins.column)
+        self.bin_start, self.bin_slope = bins.start, bins.slope
         self.flag_column = encoding.flags.column
         self.mean, self.gains = whitening.mean, whitening.gains
         self.starts, self.lookup_gains = lookups.starts, lookups.gains
@@ -145,7 +147,9 @@ cdef class Encoder:
         s.removed = allocate_rows(arena, rows, self.dense)
         return s
 
-    cdef void encode_rows(self, Table *table, Scratch *s, Output *out, Py_ssize_t rows) noexcept nogil:
+    cdef void encode_rows(
+        self, Table *table, Scratch *s, Output *out, Py_ssize_t rows
+    ) noexcept nogil:
         cdef double *raw = doubles(&s.raw, 0)
         cdef Span block = Span(0, 0)
         cdef Py_ssize_t row
@@ -184,7 +188,9 @@ cdef class Encoder:
             if fabs(inputs[j]) > knee:
                 inputs[j] = copysign(knee, inputs[j]) * (log(fabs(inputs[j]) / knee) + 1)
 
-    cdef void add_extras(self, const double *raw, const double *standard, double *inputs) noexcept nogil:
+    cdef void add_extras(
+        self, const double *raw, const double *standard, double *inputs
+    ) noexcept nogil:
         """`Bins` and `Flags`, and the mean of `Whitening`."""
         cdef Py_ssize_t j, bins = self.bin_column.shape[0], count = self.dense
         cdef const double *mean = &self.mean[0]
@@ -219,9 +225,12 @@ cdef class Encoder:
                 for j in range(count):
                     (<double *>out.dense)[first + j] = (inputs[j] - removed[j]) * gains[j]
 
-    cdef void look_up(self, const double *raw, Table *table, Output *out, Py_ssize_t row) noexcept nogil:
+    cdef void look_up(
+        self, const double *raw, Table *table, Output *out, Py_ssize_t row
+    ) noexcept nogil:
         """`Lookups`: append one row's levels and words."""
-        cdef Py_ssize_t j, level, size, at = out.starts[row], first_code = self.starts[self.categories]
+        cdef Py_ssize_t j, level, size, at = out.starts[row]
+        cdef Py_ssize_t first_code = self.starts[self.categories]
         cdef const double *values
         cdef double code
         for j in range(self.lookups):
@@ -266,7 +275,9 @@ cdef inline Py_ssize_t find(const double *rising, Py_ssize_t count, double value
     return first if rising[first] == value else -1
 
 
-cdef inline Py_ssize_t append(Output *out, Py_ssize_t at, Py_ssize_t index, double value) noexcept nogil:
+cdef inline Py_ssize_t append(
+    Output *out, Py_ssize_t at, Py_ssize_t index, double value
+) noexcept nogil:
     out.indices[at] = <int32_t>index
     if out.single:
         (<float *>out.values)[at] = <float>value

@@ -20,7 +20,8 @@ LEAST_PENALTY = 1e-3  # times the rows: keeps a linear model finite where classe
 # Noise is a trial's held-out loss over a constant's.
 _UNMEASURED_NOISE = 0.15  # is assumed where no trial is run
 _INTRICATE_NOISE = 0.2  # is assumed in the longer trial
-_MIDDLING, _NOISY = 0.42, 0.64  # from each on, a smaller network does as well
+# From each of these on, a smaller network does as well.
+_MIDDLING_VALUES, _MIDDLING_LABELS, _NOISY = 0.42, 0.52, 0.64
 _SHORT_NOISY = 0.75  # higher, since a trial on few rows finds less than the members will
 
 _SHORT, _LONG, _VERY_LONG = 1000, 6000, 200_000  # rows
@@ -38,7 +39,7 @@ _EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
 # Penalties are `l2` times the rows.
 _CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 27.0, 1.8
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
-_NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 8, 1.3, 0.4
+_NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 6, 2.0, 0.4
 _DOUBT = 1.0  # over the root of the rows: about the standard error of the noise
 _LONGEST = 10  # times the usual epochs: by then a run has settled
 _TRIAL_PENALTY = 4.0
@@ -200,7 +201,8 @@ def _budget(facts: Facts, noise: float) -> Budget:
     narrow = facts.outputs <= _FEW_OUTPUTS  # more would not pass through a small last layer
     if facts.rows < _SHORT:
         return BUDGETS["short noisy" if noise > _SHORT_NOISY and narrow else "short"]
-    if noise > _MIDDLING and facts.rows < _VERY_LONG and narrow:
+    middling = _MIDDLING_VALUES if facts.regression else _MIDDLING_LABELS
+    if noise > middling and facts.rows < _VERY_LONG and narrow:
         return BUDGETS["noisy" if noise > _NOISY else "middling"]
     if facts.rows * facts.columns >= _MANY_CELLS or facts.outputs > _MANY_OUTPUTS:
         return BUDGETS["large"]

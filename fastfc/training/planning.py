@@ -10,12 +10,14 @@ import numpy as np
 from fastfc import losses
 from fastfc._blas import one_blas_thread
 from fastfc.data.chunks import DataSurvey
+from fastfc.data.examples import Examples
 from fastfc.data.summary import Summary
 from fastfc.encoding import fit_encoding
 from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader, fit_reader
 from fastfc.tables.targets import Target, infer_task, learn_target
 from fastfc.training import defaults, trial
+from fastfc.training.copies import originals
 from fastfc.training.facts import Facts
 from fastfc.training.measuring import Experiment
 from fastfc.training.members import check_size, new_predictor
@@ -52,7 +54,8 @@ def plan(
     check_size(encoding, target, recipe)  # before any time is spent
     held_out = validation.sample if validation else None
     if defaults.needs_trial(asked, encoding, facts):
-        sides = trial.split(summary.sample, held_out, target.width, asked.seed)
+        sample, facts = _allow_for_copies(summary.sample, reader, facts)
+        sides = trial.split(sample, held_out, target.width, asked.seed)
         if sides is not None:
             experiment = Experiment(reader, target, summary, sides, asked, facts)
             choice = experiment.choose_penalty(encoding) if linear else experiment.choose(encoding)
@@ -63,6 +66,17 @@ def plan(
         predictor.decoder, never_negative=_never_negative(summary, predictor, asked)
     )
     return predictor, TrainingState(recipe, findings=findings, progress=Progress())
+
+
+def _allow_for_copies(sample: Examples, reader: Reader, facts: Facts) -> tuple[Examples, Facts]:
+    """Make a group of a row's copies, unless it has one, and count them as a weight on it."""
+    original = originals(sample, len(reader.number_columns))
+    if original is None:
+        return sample, facts
+    counts = np.bincount(original)
+    if sample.keys is None:
+        sample = sample._replace(keys=np.random.default_rng(0).random(len(counts))[original])
+    return sample, replace(facts, unevenness=facts.unevenness * counts[original].mean())
 
 
 def _never_negative(summary: Summary, predictor: Predictor, asked: Recipe) -> list[bool]:

@@ -23,8 +23,9 @@ from fastfc.training.findings import Findings
 
 _RELEVANCE_POWER, _LOOKUP_POWER = 0.4, 0.5  # of a squared gradient, in a gain
 _RELEVANCE_FLOOR = 0.03  # of the mean squared gradient: no input is switched off for good
-_LEVEL_PRIOR = 1.5
-_BIN_SHRINKAGE, _LOOKUP_GAIN = 0.45, 1.25
+_LEVEL_PRIOR = 1.5  # the variance that a level may have, over the one that was measured
+_BIN_SHRINKAGE = 0.55  # at a noise of 1: the noisier the data, the smoother an effect should be
+_LOOKUP_GAIN = 1.25
 _MANY_LEVELS = 8  # a short trial learns fewer by itself
 _WORDS_GAIN = 1.5  # for words that the residuals speak for
 _FEWEST_CODES = 12  # distinct values

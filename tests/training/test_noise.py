@@ -46,6 +46,21 @@ def test_ten_times_the_epochs_does_little_harm(problem, random):
     assert loss_of(longer, *new) < 1.02 * loss_of(usual, *new)
 
 
+@pytest.mark.parametrize(
+    ("problem", "linear"), [(noisy_labels, LogisticRegression), (noisy_values, Ridge)]
+)
+def test_copies_of_rows_do_not_make_noise_look_learnable(problem, linear, random):
+    (X, y), new = problem(random, 600), problem(random, NEW)
+    model = fastfc.train(np.tile(X, (5, 1)), np.tile(y, 5))
+    assert loss_of(model, *new) < 1.05 * loss_of(linear().fit(X, y), *new)
+
+
+def test_rows_that_repeat_by_chance_are_not_taken_for_copies(random):
+    X = random.integers(10, size=(4000, 2))
+    y = random.integers(2, size=(10, 10))[X[:, 0], X[:, 1]]
+    assert held_out_score(X, y, 3000) > 0.98
+
+
 def test_uneven_class_weights_do_not_memorise_the_rare_class(random):
     X = random.normal(size=(20_000, 10))
     y = random.random(20_000) < expit(X[:, 0] - 3.5)

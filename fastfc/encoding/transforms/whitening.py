@@ -15,7 +15,7 @@ from fastfc.storage.schema import FLOATS, Record, require
 
 COMPONENTS = 8
 _CALM = 0.3  # a variance below this is left alone
-_STRENGTH = 0.3  # 0.5 would whiten fully
+_STRENGTH = 0.34  # 0.5 would whiten fully
 
 
 @dataclass(eq=False)
