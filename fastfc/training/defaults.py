@@ -31,6 +31,8 @@ _HEAVY_TAIL = 3.0  # of `Facts.tail`
 
 _BINS, _ALL_BINS, _ROWS_PER_BIN = 32, 144, 13
 _RATE, _ADAM_RATE, _CLIP = 0.055, 1.5e-3, 10.0
+_USUAL_WIDTH, _USUAL_DEPTH, _USUAL_NORM = 256, 3, 100  # the most that `_RATE` is safe for
+_SPARE_WORK, _FEWEST_UPDATES = 2e9, 500  # products in about a tenth of a second; and steps
 _LOG_CLIP = 4  # under a log link, a rare cost's gradient is larger than its error shows
 _LEAST_SMOOTHING, _SMOOTHING, _MOST_SMOOTHING = 0.0005, 0.025, 0.008  # of labels, by the noise
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.022, 0.8, 0.28
@@ -39,10 +41,11 @@ _EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
 # Penalties are `l2` times the rows.
 _CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 27.0, 1.8
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
+# Where there is next to nothing to learn, the penalty rises by so many times itself.
 _NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 6, 2.0, 0.4
 _DOUBT = 1.0  # over the root of the rows: about the standard error of the noise
 _LONGEST = 10  # times the usual epochs: by then a run has settled
-_TRIAL_PENALTY = 4.0
+_TRIAL_PENALTY, _MOST_TRIAL_L2 = 4.0, 0.03  # a higher `l2` would leave it nothing to show
 # A larger penalty keeps the many weak inputs of a text from being learnt at all.
 _WORDS_PENALTY, _WORDS_DROPOUT = 10.0, 0.7
 
@@ -170,7 +173,7 @@ def for_trial(
     if pattern == "intricate":
         return _layered(recipe, encoding, facts, BUDGETS["ordinary"], _INTRICATE_NOISE, stand_ins=1)
     total = _TRIAL_PENALTY * facts.dispersion * facts.unevenness
-    recipe = fill(recipe, l2=min(total / facts.rows, 0.03))
+    recipe = fill(recipe, l2=min(total / facts.rows, _MOST_TRIAL_L2))
     return _layered(recipe, encoding, facts, BUDGETS["trial"], 0)
 
 
@@ -233,7 +236,8 @@ def _layered(
     recipe = fill(recipe, epochs=epochs)
     l2 = _l2(recipe, facts, noise, recipe.epochs / epochs) if recipe.l2 == "auto" else recipe.l2
     single = _single_rate(recipe, encoding) * budget.pace / facts.tail
-    ceiling = min((4 if recipe.task == "regression" else 15) * single, 0.5 / (l2 or 1e-9))
+    # A batch may raise the rate so many times. Squared loss has no bound on its errors.
+    ceiling = min((4 if recipe.task == "regression" else 15) * single, _decay_limit(l2))
     rate = _rate(recipe, min(single, ceiling), ceiling, _ADAM_RATE)
     return fill(recipe, l2=l2, learning_rate=rate)
 
@@ -251,12 +255,13 @@ def _dropout(facts: Facts, budget: Budget, noise: float, stand_ins: float) -> fl
 
 def _single_rate(recipe: Recipe, encoding: Encoding) -> float:
     """A step moves a unit by the rate times the squared norm of its inputs. Depth compounds it."""
-    rate = _RATE * min((256 / max(recipe.hidden)) ** 0.75, 1) * min(3 / len(recipe.hidden), 1)
-    rate *= min((100 / (encoding.squared_norm + 1)) ** 0.5, 1)
+    rate = _RATE * min((_USUAL_WIDTH / max(recipe.hidden)) ** 0.75, 1)
+    rate *= min(_USUAL_DEPTH / len(recipe.hidden), 1)
+    rate *= min((_USUAL_NORM / (encoding.squared_norm + 1)) ** 0.5, 1)
     if recipe.activation == "sigmoid" and recipe.task != "regression":
-        rate *= 2
+        rate *= 2  # its slope is small
     if recipe.activation == "identity":
-        rate /= 5
+        rate /= 5  # no unit is ever off, so all of them move each score
     return 4 * rate if _saturates(recipe) else rate
 
 
@@ -280,7 +285,7 @@ def _linear(recipe: Recipe, encoding: Encoding, facts: Facts) -> Recipe:
     )
     # The loss bends by at most this much along any direction of the weights.
     curvature = loss.curvature * squared_norm + recipe.l2
-    ceiling = min(1.9 / curvature, 0.5 / (recipe.l2 or 1e-9))
+    ceiling = min(1.9 / curvature, _decay_limit(recipe.l2))  # descent diverges from 2 on
     single = min((0.2 if recipe.task == "regression" else 0.5) / curvature / facts.tail, ceiling)
     return fill(
         recipe,
@@ -336,10 +341,15 @@ def _inputs_read(encoding: Encoding) -> float:
 
 def _epochs(recipe: Recipe, facts: Facts, budget: Budget, weights: float) -> int:
     fewest, most = budget.epochs
-    affordable = 2e9 / (weights * recipe.batch_size)  # updates: a tenth of a second
-    updates = max(min(affordable, budget.updates), 500)
+    affordable = _SPARE_WORK / (weights * recipe.batch_size)
+    updates = max(min(affordable, budget.updates), _FEWEST_UPDATES)
     for_the_updates = updates / -(-facts.rows // recipe.batch_size)
     return round(max(min(budget.visits / facts.rows, most), fewest, for_the_updates))
+
+
+def _decay_limit(l2: float) -> float:
+    """Return the rate at which the penalty would halve the weights in one step."""
+    return 0.5 / (l2 or 1e-9)
 
 
 def _rate(recipe: Recipe, single: float, ceiling: float, adam: float) -> float:

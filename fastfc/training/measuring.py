@@ -22,8 +22,8 @@ from fastfc.training.weighing import Weighing
 _NOTHING_FOUND, _MUCH_LEFT, _SOME_LEFT, _NEARLY_EXACT = 0.97, 0.6, 0.35, 0.06
 _AGREEMENT, _LINEAR_SHARE = 0.2, 0.05  # the same, for what the residuals show
 _WIDE, _ROWS_PER_INPUT = 100, 8  # a wide table has so many inputs, and fewer rows for each
-# The share of the ordinary trial's loss that another must be under.
-_CLEARLY_BETTER, _FAR_BETTER = 0.95, 0.7
+# The share of one trial's loss that another must be under.
+_BARELY_BETTER, _CLEARLY_BETTER, _FAR_BETTER = 0.995, 0.95, 0.7
 _NO_NOISE = 0.015  # under this loss, a smooth model gains most from its longer run
 _PENALTY_STEP, _PENALTY_TRIES = 8.0, 5
 
@@ -58,19 +58,13 @@ class Experiment:
             if longer.beats(trial, _CLEARLY_BETTER):
                 trial, pattern = longer, "intricate"
         choice = self._weigh_inputs(trial, pattern, diagnostics)
-        if (
-            self._is_wide and diagnostics and not self.facts.texts
-        ):  # idle columns drowned the trial, and now weigh less
+        if diagnostics and self._is_wide and not self.facts.texts:
+            # Idle columns drowned the trial, and now weigh less.
             again = self._run(choice.encoding, pattern)
             if again.relative_loss < trial.relative_loss:
                 trial, choice = again, self._weigh_inputs(again, pattern)
         exact = trial.relative_loss < _NEARLY_EXACT and self.target.task == "regression"
-        if (
-            exact
-            and diagnostics
-            and self._has_finite_scores(trial)
-            and defaults.allows_smooth(self.asked)
-        ):
+        if exact and diagnostics and self._may_be_smooth(trial):
             smooth = self._run(self._plain_encoding(linear=False), "smooth")
             if self._is_smooth(smooth, trial):
                 trial = smooth
@@ -105,9 +99,10 @@ class Experiment:
         inputs = len(self.reader.number_columns) + len(self.reader.word_columns)
         return inputs >= _WIDE and inputs * _ROWS_PER_INPUT > self.facts.rows
 
-    def _has_finite_scores(self, trial: Trial) -> bool:
-        """Without a penalty, the logarithm of a target that is zero falls without end."""
-        return trial.predictor.loss.link is not LOG or self.summary.least_target.min() > 0
+    def _may_be_smooth(self, trial: Trial) -> bool:
+        """Without a penalty, the logarithm of a target that is zero would fall without end."""
+        finite = trial.predictor.loss.link is not LOG or self.summary.least_target.min() > 0
+        return finite and defaults.allows_smooth(self.asked)
 
     def _is_smooth(self, smooth: Trial, trial: Trial) -> bool:
         return smooth.beats(trial, _FAR_BETTER if trial.relative_loss > _NO_NOISE else 1)
@@ -146,7 +141,7 @@ class Experiment:
             start = best
             for _ in range(_PENALTY_TRIES):
                 other = self._run(encoding, "linear", l2=best.recipe.l2 * step)
-                if other.plain_loss >= 0.995 * best.plain_loss:
+                if other.plain_loss >= _BARELY_BETTER * best.plain_loss:
                     break
                 best = other
             if best is not start:
