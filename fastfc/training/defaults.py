@@ -316,7 +316,7 @@ def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
     evidence = max(min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1), nothing)
     total = penalty(noise, evidence * facts.unevenness) * facts.dispersion
     total *= 1 + nothing * (_NOTHING_VALUES if facts.regression else _NOTHING_LABELS)
-    total *= min(max(longer, 1), _LONGEST) ** (noise / 2)
+    total *= min(max(longer, 1), _LONGEST) ** (noise / 4)
     if facts.texts:
         total = min(total, _WORDS_PENALTY / facts.texts)
     # Sigmoids and deep networks need larger weights for the same function.

@@ -29,6 +29,7 @@ _LOOKUP_GAIN = 1.25
 _MANY_LEVELS = 8  # a short trial learns fewer by itself
 _WORDS_GAIN = 1.5  # for words that the residuals speak for
 _FEWEST_CODES = 12  # distinct values
+_MOST_CANDIDATES = 256  # more columns of whole numbers than this are pixels or counts
 _CODE_SHARE = 0.03  # of the residuals: the least that codes must explain
 _FIRST_ROWS = 64  # show whether a column has whole numbers
 _WORTH_ASKING = 0.35  # below this relative loss, neighbours are not compared
@@ -119,7 +120,8 @@ class Weighing:
         whole = ((first == np.rint(first)) | (first != first)).all(axis=0)
         with np.errstate(over="ignore"):
             spans = statistics.high - statistics.low
-        for j in np.flatnonzero(whole & (spans >= _FEWEST_CODES)).tolist():
+        candidates = np.flatnonzero(whole & (spans >= _FEWEST_CODES)).tolist()
+        for j in candidates if len(candidates) <= _MOST_CANDIDATES else []:
             if reader.kinds[reader.number_columns[j]] != "number" or j in taken:
                 continue
             values = table[:, j] - statistics.low[j]
