@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,7 @@ from fastfc.storage import atomic
 
 ROOT = os.name == "posix" and os.getuid() == 0
 KILLS = int(os.environ.get("FASTFC_KILLS", 4))
+REFUSALS_DURING_A_RENAME = [PermissionError] if sys.platform == "win32" else []
 NETWORK = fastfc.Network((100, 100))
 
 
@@ -276,7 +278,8 @@ def test_after_a_kill_the_file_is_the_old_model_or_the_new(tmp_path):
             try:
                 assert saver.stdout.readline()
                 time.sleep(delays.uniform(0, 0.05))
-                assert path.read_bytes() in whole  # as a reader finds it meanwhile
+                with suppress(*REFUSALS_DURING_A_RENAME):
+                    assert path.read_bytes() in whole  # as a reader finds it meanwhile
                 assert saver.poll() is None
             finally:
                 saver.kill()
