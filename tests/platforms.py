@@ -34,17 +34,6 @@ SKIPPED = [
         "test_a_full_disk_leaves_the_earlier_file",
         "test_the_new_name_is_synced_too",
     ),
-    (
-        WINDOWS,
-        "Windows has no module `resource`",
-        "test_each_mutation_loads_whole_or_gets_a_clear_error",
-    ),
-    (WINDOWS, "Windows has no SIGKILL", "test_a_killed_worker_changes_nothing"),
-    (
-        WINDOWS,
-        "Windows has no IsADirectoryError",
-        "test_a_path_that_is_no_file_gets_the_usual_error",
-    ),
     (WINE, "Wine makes no symbolic links", "test_a_link_is_followed"),
     (
         WINE,

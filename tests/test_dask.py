@@ -1,13 +1,13 @@
 import copy
 import os
 import pickle
-import signal
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster, get_task_stream
@@ -60,7 +60,7 @@ def test_a_killed_worker_changes_nothing(client):
     def kill(model):
         if not killed:
             killed.append(min(client.run(os.getpid).values()))
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     unharmed = fastfc.dask.train(DX, DY, client, **QUICK)
     harmed = fastfc.dask.train(DX, DY, client, callback=kill, **QUICK)

@@ -24,7 +24,8 @@ def test_importing_loads_nothing_but_numpy_and_the_standard_library():
     code += "print(*set(sys.modules) - before)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     packages = {name.partition(".")[0] for name in modules if "cython" not in name}
-    assert packages - sys.stdlib_module_names <= {"fastfc", "numpy"}
+    standard = {*sys.stdlib_module_names, "_missing_stdlib_info"}  # 3.15 does not list its own
+    assert packages - standard <= {"fastfc", "numpy"}
 
 
 def test_the_adapters_load_when_they_are_named():

@@ -51,7 +51,7 @@ class Explainer:
     @one_blas_thread()
     def __init__(self, predictor: Predictor, profile: Profile, background: Matrix = None) -> None:
         self.predictor, self.profile, reader = predictor, profile, predictor.reader
-        self.revisions = [network._state for network in predictor.networks]
+        self.revisions = [network.revision for network in predictor.networks]
         self.names = list(reader.names or (f"x{j}" for j in range(len(reader.columns))))
         self.encoding = predictor.encoding.unwhitened()
         self.one_copy = replace(predictor.combiner, copies=1)
@@ -83,7 +83,7 @@ class Explainer:
 
     def serves(self, predictor: Predictor, profile: Profile) -> bool:
         """Tell whether this was made of these two, as they are now."""
-        revisions = [network._state for network in predictor.networks]
+        revisions = [network.revision for network in predictor.networks]
         same = predictor is self.predictor and profile is self.profile
         return same and all(map(operator.is_, revisions, self.revisions))
 

@@ -10,7 +10,6 @@ import gzip
 import json
 import os
 import random
-import resource
 import struct
 import sys
 import tempfile
@@ -206,6 +205,8 @@ def try_idx(path, chance):
 def cap_address_space():
     """Cap what native code can allocate too, where the system tells how much is in use."""
     if sys.platform == "linux" and "ASAN_OPTIONS" not in os.environ:
+        import resource
+
         used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + ADDRESS_SPACE,) * 2)
 

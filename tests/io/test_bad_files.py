@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from file_samples import pack, trained, unpack
+from platforms import WINDOWS
 
 import fastfc
 from fastfc.storage import archive
@@ -124,7 +125,7 @@ def test_the_limits_hold_both_ways(tmp_path, monkeypatch, refuse, good, limit):
 def test_a_path_that_is_no_file_gets_the_usual_error(tmp_path):
     with pytest.raises(FileNotFoundError):
         fastfc.load(tmp_path / "absent")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(PermissionError if WINDOWS else IsADirectoryError):
         fastfc.load(tmp_path)
     with pytest.raises(TypeError):
         fastfc.load(0)
