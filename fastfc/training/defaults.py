@@ -5,7 +5,7 @@ The figures were tuned on the tables of docs/accuracy.md and others of their kin
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastfc import _validation as checks
@@ -37,6 +37,7 @@ _LOG_CLIP = 4  # under a log link, a rare cost's gradient is larger than its err
 _LEAST_SMOOTHING, _SMOOTHING, _MOST_SMOOTHING = 0.0005, 0.025, 0.008  # of labels, by the noise
 _DROPOUT_PER_COLUMN, _DROPOUT_POWER, _MOST_DROPOUT = 0.022, 0.8, 0.28
 _EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
+_SILU_HIDDEN, _SILU_PACE = (64, 32), 1.5  # SiLUs need fewer units than ReLUs, and bear more
 
 # Penalties are `l2` times the rows.
 _CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 27.0, 1.8
@@ -64,6 +65,7 @@ class Budget:
     updates: int
     pace: float = 1.0
     dropout: float = 1.0
+    activation: str = "relu"
 
 
 BUDGETS = {
@@ -195,9 +197,38 @@ def resolve(
         noise = findings.noise
         if findings.pattern == "intricate":  # a strong penalty would keep it from being found
             noise = min(noise, 2 * _INTRICATE_NOISE)
-        recipe = _layered(recipe, encoding, facts, _budget(facts, noise), noise, findings.stand_ins)
+        budget = _budget(facts, noise)
+        if _suits_silu(recipe, facts, findings):
+            budget = _with_silu(budget)
+        recipe = _layered(recipe, encoding, facts, budget, noise, findings.stand_ins)
     recipe.engine_options()  # raises if the options do not go together
     return recipe
+
+
+def lengthening(asked: Recipe, encoding: Encoding, facts: Facts, findings: Findings) -> float:
+    """Return how many times the usual epochs the user has asked for, as far as that matters."""
+    if asked.epochs == "auto":
+        return 1.0
+    usual = resolve(replace(asked, epochs="auto"), encoding, facts, findings).epochs
+    return _lengthening(asked.epochs, usual)
+
+
+def _lengthening(epochs: int, usual: int) -> float:
+    return min(max(epochs / usual, 1), _LONGEST)
+
+
+def _suits_silu(recipe: Recipe, facts: Facts, findings: Findings) -> bool:
+    """Penalised SiLUs favour gentle curves, which is what the mean of a real target follows."""
+    plain_mean = facts.regression and recipe.loss == "squared" and facts.tail <= _HEAVY_TAIL
+    small = facts.rows * facts.columns < _MANY_CELLS and facts.outputs <= _FEW_OUTPUTS
+    table = small and not facts.texts
+    curves_show = findings.pattern == "ordinary" and findings.noise <= _NOISY
+    return plain_mean and table and curves_show and _unset(recipe, "hidden", "activation")
+
+
+def _with_silu(budget: Budget) -> Budget:
+    hidden = tuple(map(min, budget.hidden, _SILU_HIDDEN))
+    return replace(budget, hidden=hidden, pace=_SILU_PACE * budget.pace, activation="silu")
 
 
 def _budget(facts: Facts, noise: float) -> Budget:
@@ -226,7 +257,7 @@ def _layered(
         _with_batch(recipe, facts.rows),
         ensemble=_members(recipe, facts, budget),
         hidden=budget.hidden,
-        activation="relu",
+        activation=budget.activation,
         schedule="linear",
         clip=_CLIP * facts.tail * (_LOG_CLIP if _has_log_link(recipe) else 1),
         dropout=round(_dropout(facts, budget, noise, stand_ins), 3),
@@ -234,7 +265,8 @@ def _layered(
     )
     epochs = _epochs(recipe, facts, budget, _inputs_read(encoding) * recipe.hidden[0])
     recipe = fill(recipe, epochs=epochs)
-    l2 = _l2(recipe, facts, noise, recipe.epochs / epochs) if recipe.l2 == "auto" else recipe.l2
+    longer = _lengthening(recipe.epochs, epochs)
+    l2 = _l2(recipe, facts, noise, longer) if recipe.l2 == "auto" else recipe.l2
     single = _single_rate(recipe, encoding) * budget.pace / facts.tail
     # A batch may raise the rate so many times. Squared loss has no bound on its errors.
     ceiling = min((4 if recipe.task == "regression" else 15) * single, _decay_limit(l2))
@@ -316,7 +348,7 @@ def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
     evidence = max(min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1), nothing)
     total = penalty(noise, evidence * facts.unevenness) * facts.dispersion
     total *= 1 + nothing * (_NOTHING_VALUES if facts.regression else _NOTHING_LABELS)
-    total *= min(max(longer, 1), _LONGEST) ** (noise / 4)
+    total *= longer ** (noise / 4)
     if facts.texts:
         total = min(total, _WORDS_PENALTY / facts.texts)
     # Sigmoids and deep networks need larger weights for the same function.

@@ -152,4 +152,5 @@ class Experiment:
         if not isinstance(trial.encoding, DenseEncoding):
             return Choice(trial.encoding, trial.findings(pattern, stand_ins=1), self.asked)
         own = known if known and known.trial is trial else Diagnostics(trial, trial.encoding)
-        return Choice(*Weighing(own, self.summary, self.facts).apply(pattern), self.asked)
+        weighing = Weighing(own, self.summary, self.facts, self.asked)
+        return Choice(*weighing.apply(pattern), self.asked)

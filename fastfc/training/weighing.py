@@ -20,6 +20,7 @@ from fastfc.training import defaults
 from fastfc.training.diagnostics import Diagnostics, Effect
 from fastfc.training.facts import Facts
 from fastfc.training.findings import Findings
+from fastfc.training.options import Recipe
 
 _RELEVANCE_POWER, _LOOKUP_POWER = 0.4, 0.5  # of a squared gradient, in a gain
 _RELEVANCE_FLOOR = 0.03  # of the mean squared gradient: no input is switched off for good
@@ -44,6 +45,7 @@ class Weighing:
     diagnostics: Diagnostics
     summary: Summary
     facts: Facts
+    asked: Recipe
 
     def apply(self, pattern: str) -> tuple[DenseEncoding, Findings]:
         """Return the trial's encoding with new gains and codes, and the findings."""
@@ -59,8 +61,11 @@ class Weighing:
         findings = trial.findings(pattern, explained, self._stand_ins())
         # A short trial sees each of many levels or words too seldom to show what it is worth.
         gains, factors = encoding.lookups.gains, np.ones(len(encoding.lookups.gains))
+        # The members see each one more often in a longer run, and would then learn it by heart.
+        longer = defaults.lengthening(self.asked, encoding, self.facts, findings)
         for j, effect in effects.items():
-            factors[j] = math.hypot(1, self._level_gain(effect, findings.noise) / gains[j])
+            gain = self._level_gain(effect, findings.noise) / longer**0.5
+            factors[j] = math.hypot(1, gain / gains[j])
         if 0 < self.facts.texts < 1 and diagnostics.word_effect().share:
             factors[-1] = max(_WORDS_GAIN / gains[-1], 1)
         dense, numbers = np.ones(encoding.dense_width), len(encoding.scaling.scale)
