@@ -37,7 +37,7 @@ class Job:
     def __str__(self) -> str:
         return self.shape + (f", batch {self.batch_size}" if self.batch_size > 1 else "")
 
-    def head(self, rows: int) -> "Job":
+    def head(self, rows: int) -> Job:
         """Return the same job with no more than `rows` rows, for a slow contender."""
         return replace(self, rows=min(self.rows, rows))
 

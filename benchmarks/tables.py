@@ -34,7 +34,7 @@ class Result:
     share_of_peak: float | None = None
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Result":
+    def from_dict(cls, fields: dict[str, Any]) -> Result:
         """Undo `dataclasses.asdict`."""
         return cls(**fields | {"table": Table(**fields["table"])})
 

@@ -85,7 +85,9 @@ def test_reviews(race, longest):
 
     def theirs():
         weights = TfidfVectorizer(ngram_range=(1, longest), min_df=2, sublinear_tf=True)
-        return make_pipeline(weights, LogisticRegression(C=4)).fit(train["review"], train["score"])
+        return make_pipeline(weights, LogisticRegression(alpha=0.25)).fit(
+            train["review"], train["score"]
+        )
 
     def scores(fit):
         chances = fit().predict_proba(test["review"])[:, 1]

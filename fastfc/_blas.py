@@ -1,7 +1,5 @@
 """NumPy's products on one thread: BLAS splits sums among its threads, which changes the result."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from collections.abc import Iterator

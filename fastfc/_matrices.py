@@ -1,7 +1,5 @@
 """The forms that rows come in: dense, sparse, and a mix of the two."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """`train`: raw data in, a good model out."""
 
-from __future__ import annotations
-
 import copy
 import errno
 import inspect

@@ -1,7 +1,5 @@
 """Models and networks in files: our own format, which docs/format.md defines, and the exports."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -3,8 +3,6 @@
 The arithmetic of training is in src_c/losses.h, and its twin in `fastfc.reference`.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

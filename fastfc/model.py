@@ -1,7 +1,5 @@
 """A trained model: raw rows in, predictions in the user's own terms out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

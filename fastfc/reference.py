@@ -212,7 +212,8 @@ class Network(BaseNetwork):
         shapes = list(pairwise(self.sizes))
         ends = np.cumsum([*map(math.prod, shapes), *self.sizes[1:]])
         parts = np.split(flat.copy(), ends[:-1])
-        return list(map(np.reshape, parts, shapes)), parts[len(shapes) :]
+        weights, biases = parts[: len(shapes)], parts[len(shapes) :]
+        return list(map(np.reshape, weights, shapes, strict=True)), biases
 
     def _open(self, examples: Examples, options: Options, *_: Any) -> Session:
         X, Y, weights = examples

@@ -88,7 +88,7 @@ def test_two_sigmoid_layers_learn_digits_at_the_default_rate(head):
 def test_full_batch_softmax_converges_to_logistic_regression(engine, C):
     X, y = load_iris(return_X_y=True)
     X = X - X.mean(axis=0)
-    expected = LogisticRegression(C=C, solver="newton-cg", tol=1e-12).fit(X, y)
+    expected = LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-12).fit(X, y)
     network = engine((4, 3), output="softmax")
     network.fit(X, np.eye(3)[y], 4000, learning_rate=0.9, batch_size=len(X), l2=1 / (C * len(X)))
     (weights,), (biases,) = network.get_parameters()

@@ -172,6 +172,7 @@ def test_a_time_limit_ends_a_long_run(client):
 def test_the_data_is_measured_and_a_group_stays_on_one_side(client, random):
     person = random.permutation(np.arange(3000) % 100)
     table, y = random.normal(size=(100, 10))[person], random.normal(size=100)[person]
+    table += random.normal(0, 0.01, table.shape)  # exact copies would be found without groups
     rows, groups = [da.from_array(own, 1000) for own in (table, y)], da.from_array(person, 1000)
     options = {"epochs": 1, "replicas": 1}
     assert fastfc.dask.train(*rows, client, **options).state.findings.noise < 0.3

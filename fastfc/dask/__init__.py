@@ -1,7 +1,5 @@
 """Training and prediction on Dask arrays and frames. Dask schedules, moves and retries."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from typing import Any
 

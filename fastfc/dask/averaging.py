@@ -5,8 +5,6 @@ rows. So each round starts ahead of the last mean, with Nesterov momentum `1 - 1
 makes up the distance (block momentum: Chen and Huo, 2016).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The back end of a cluster. Partitions are surveyed, then prepared, and then dealt into shards."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -23,7 +21,7 @@ from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader
 from fastfc.tables.table import read_table
 from fastfc.tables.targets import Target
-from fastfc.training.backend import Dataset, Result
+from fastfc.training.backend import Dataset
 from fastfc.training.local import LocalSet, prepare_rows, prepare_side
 from fastfc.training.options import Controls, Recipe
 
@@ -76,7 +74,9 @@ class ClusterBackend:
         summaries = [self._summary(name, reader) for name in ("training", "validation")]
         self.summaries = self._keep(self.client.compute(summaries))
 
-    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+    def with_summaries[Result](
+        self, function: Callable[[Summary, Summary | None], Result]
+    ) -> Result:
         """Apply a function to the summaries, on a worker that has them."""
         return self.client.submit(function, *self.summaries, pure=False).result()
 

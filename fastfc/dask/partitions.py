@@ -1,7 +1,5 @@
 """Dask collections as lists of lazy partitions, and trees of tasks over such lists."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

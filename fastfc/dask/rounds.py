@@ -4,8 +4,6 @@ The client takes the networks back after each window of a few rounds, and starts
 from its own copy. Otherwise Dask would make up for a lost worker by repeating every round.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -27,7 +25,7 @@ from fastfc.data.examples import Examples
 from fastfc.data.loader import Loader
 from fastfc.engine.base import BaseNetwork
 from fastfc.predictor.predictor import Predictor
-from fastfc.training.backend import FinishedSession, Result
+from fastfc.training.backend import FinishedSession
 from fastfc.training.local import LocalSet
 from fastfc.training.loop import Run
 from fastfc.training.options import Recipe
@@ -55,7 +53,7 @@ class ClusterSet:
         self.client, self.parts, self.predictor = client, parts, predictor
         self.stages = self._send(replace(predictor, networks=[]))  # the rest travels only once
 
-    def map(self, function: Callable[[Loader], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[Loader], Result]) -> list[Result]:
         """Apply a function to each part, where it is, with the predictor as it is now."""
         networks = self._send(self.predictor.networks)
         apply = partial(_apply, function)
@@ -128,7 +126,7 @@ def _loader(
     return Loader(MemoryBlocks(examples), predictor, batch_size, seed, stages.target.mean_weight)
 
 
-def _apply(
+def _apply[Result](
     function: Callable[[Loader], Result],
     examples: Examples | None,
     stages: Predictor,

@@ -4,8 +4,6 @@ Partitions may be sorted by class, and replicas that saw different classes avera
 network. So the rows move once, into shards that are each a fair sample of the whole.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Prepared rows in small blocks that can be read in any order."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Protocol

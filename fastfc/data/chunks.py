@@ -1,11 +1,9 @@
 """A user's rows with their targets and weights: reading, splitting, surveying and preparing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -43,10 +41,7 @@ class Mergeable(Protocol):
         """Return what is known of both parts."""
 
 
-Part = TypeVar("Part", bound=Mergeable)
-
-
-def merge(parts: Iterable[Part | None]) -> Part:
+def merge[Part: Mergeable](parts: Iterable[Part | None]) -> Part:
     """Merge what is known of all parts, where None stands for a part without rows."""
     present = (part for part in parts if part is not None)
     first = next(present, None)

@@ -1,7 +1,5 @@
 """Prepared rows with their targets and weights."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

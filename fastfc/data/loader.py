@@ -1,7 +1,5 @@
 """Windows of encoded rows: all rows, encoded once, or a bounded draw from many blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

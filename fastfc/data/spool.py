@@ -1,7 +1,5 @@
 """Blocks of prepared rows in a temporary file."""
 
-from __future__ import annotations
-
 import mmap
 import pickle
 import tempfile

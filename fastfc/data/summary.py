@@ -1,7 +1,5 @@
 """What the second pass finds of the prepared rows, in a bounded form that merges across parts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The encoding of a table."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property

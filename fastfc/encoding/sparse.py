@@ -1,7 +1,5 @@
 """The encoding of a sparse matrix, which is never made dense."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Exact counts and extremes of prepared rows, in a bounded form that merges across parts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +27,7 @@ class DenseStatistics:
             self.missing + other.missing,
             np.fmin(self.low, other.low),
             np.fmax(self.high, other.high),
-            list(map(np.add, self.level_counts, other.level_counts)),
+            list(map(np.add, self.level_counts, other.level_counts, strict=True)),
         )
 
 

@@ -86,6 +86,6 @@ def _check_random(state: Any) -> None:
         checks.integer("the random state", state["state"]["state"], 0, 2**128 - 1)
         checks.integer("has_uint32", state["has_uint32"], 0, 1)
         checks.integer("uinteger", state["uinteger"], 0, 2**32 - 1)
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         good = False
     schema.require(good, "random is not a state of the PCG64 generator")

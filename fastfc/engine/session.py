@@ -27,7 +27,7 @@ class NetworkState:
     steps: int = 0  # taken with this optimizer
     rows: int = 0  # ever seen: numbers the dropout masks
 
-    def for_optimizer(self, optimizer: str) -> "NetworkState":
+    def for_optimizer(self, optimizer: str) -> NetworkState:
         """Return this state, with fresh moments if they were another optimizer's."""
         count = OPTIMIZERS[optimizer].moments
         if count == len(self.moments):

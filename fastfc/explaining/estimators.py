@@ -5,8 +5,6 @@ change that it makes. The mean over all orders and references is the Shapley val
 a prediction for each column. *Secants* serve wider tables, with one backward pass for a reference.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

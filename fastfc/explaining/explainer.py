@@ -1,7 +1,5 @@
 """A model's contributions, against one set of references."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -85,7 +83,7 @@ class Explainer:
         """Tell whether this was made of these two, as they are now."""
         revisions = [network.revision for network in predictor.networks]
         same = predictor is self.predictor and profile is self.profile
-        return same and all(map(operator.is_, revisions, self.revisions))
+        return same and all(map(operator.is_, revisions, self.revisions, strict=True))
 
     @cached_property
     def importances(self) -> Array:

@@ -1,7 +1,5 @@
 """The derivatives of a model's predictions by the user's columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

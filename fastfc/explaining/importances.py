@@ -1,7 +1,5 @@
 """Each column's share of the mean size of the contributions, on made-up rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 

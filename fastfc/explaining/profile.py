@@ -1,7 +1,5 @@
 """A summary of the training columns, from which rows like theirs can be made up."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -76,7 +74,7 @@ class Profile:
             quantiles = by_number.ravel()
         if levels:
             codes = dense_part(prepared)[:, len(self.missing) :].astype(np.intp)
-            levels = list(map(self._blend, levels, codes.T, map(len, reader.levels)))
+            levels = list(map(self._blend, levels, codes.T, map(len, reader.levels), strict=True))
         return replace(self, rows=rows, quantiles=quantiles, levels=levels, terms=terms)
 
     def check(self, reader: Reader) -> None:

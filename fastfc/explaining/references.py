@@ -1,7 +1,5 @@
 """The rows that a prediction is compared with."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -4,8 +4,6 @@ The encoding is traced in float64 whatever the networks' type, as `predict` comp
 large offsets lose nothing.
 """
 
-from __future__ import annotations
-
 from dataclasses import fields, is_dataclass
 from typing import Any, NamedTuple
 

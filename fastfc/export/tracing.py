@@ -5,8 +5,6 @@ Its constants are scalars, or vectors with one entry for each column. It never a
 array, and never branches on a value.
 """
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

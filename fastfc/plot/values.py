@@ -1,7 +1,5 @@
 """A column's values as the model read them, in forms that can be drawn and written."""
 
-from __future__ import annotations
-
 from datetime import timedelta
 from typing import NamedTuple
 

@@ -7,8 +7,6 @@ output, the probability of its own class: the second of two, class `i` against t
 `j` against `i`. The exports trace `combine`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

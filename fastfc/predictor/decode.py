@@ -1,7 +1,5 @@
 """From a model's outputs to the user's labels or units."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lazy prediction on a Dask array or frame, a partition at a time."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

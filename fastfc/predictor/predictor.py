@@ -1,7 +1,5 @@
 """The stages of a prediction, in order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A predictor and its networks in a file."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastfc import _validation as checks

@@ -55,7 +55,7 @@ class Hyperparameters:
     def _check_parameters(self) -> None:
         """Check them unless they are the very objects that passed in the last call."""
         values, passed = _hyperparameter_values(self), vars(self).get("_last_checked")
-        if passed is None or not all(map(operator.is_, values, passed)):
+        if passed is None or not all(map(operator.is_, values, passed, strict=True)):
             try:
                 self._check_each()
             except TypeError as error:

@@ -33,7 +33,7 @@ def plain_rows(estimator: Any, X: Any) -> Matrix | None:
             return None
         rows = X if issparse(X) else np.asarray(X)
         right = rows.shape[1:] == (estimator.n_features_in_,) and rows.dtype.kind in "biuf"
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return None
     return rows if right else None
 

@@ -104,7 +104,7 @@ class WeightsMixin:
         """Make a network of the user's arrays, with the old one's optimizer if that fits them."""
         state = vars(self)
         own = self._network.get_parameters() if "_network" in state else ([], [])
-        weights, biases = map(state.get, ATTRIBUTES, own)
+        weights, biases = map(state.get, ATTRIBUTES, own, strict=True)
         if not len(weights) or any(np.ndim(layer) != 2 for layer in weights):
             raise ValueError("coefs_ must have a matrix of shape (fan_in, fan_out) for each layer")
         single = all(np.asarray(layer).dtype == np.float32 for layer in weights)

@@ -4,8 +4,6 @@ Each saved class states its own `Record`, key by key, so that a file never follo
 accident. No class is ever named in a file.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """pandas objects are matched by position, so their indexes must not say otherwise."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from fastfc.tables.containers import is_from

@@ -1,7 +1,5 @@
 """One column's values in a common form, before it is settled how they are read."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import warnings

@@ -3,8 +3,6 @@
 pandas, Polars and Arrow are never imported here: whoever holds their objects has done that.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """Which of a column's spellings are one level."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a user's rows to prepared rows, in the way that training settled."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The short way for a few rows, which reads their Python values one by one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Columns of numbers to rows, and the check of their values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import islice
 

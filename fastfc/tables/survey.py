@@ -1,7 +1,5 @@
 """What settles the reading of a table, in a bounded form that merges across its parts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Frames, arrays, lists and sparse matrices, to columns of cells or one matrix of numbers."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

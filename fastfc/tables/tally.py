@@ -1,7 +1,5 @@
 """The rows of each distinct text of a column, in a bounded form that merges across parts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

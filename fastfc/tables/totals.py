@@ -1,7 +1,5 @@
 """A spreadsheet's row of totals, which would be learnt as if it were data."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable

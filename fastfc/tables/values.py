@@ -1,7 +1,5 @@
 """The distinct values of a column, with the work on them that all its rows share."""
 
-from __future__ import annotations
-
 import datetime
 import enum
 import numbers

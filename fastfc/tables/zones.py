@@ -1,7 +1,5 @@
 """Time zones, by the names that `zoneinfo` and Arrow give them: "Europe/Paris" or "+01:00"."""
 
-from __future__ import annotations
-
 import datetime
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -28,7 +26,7 @@ def exists(name: str) -> bool:
     """Tell whether there is a zone of this name."""
     try:
         zone_named(name)
-    except (ValueError, LookupError, OSError):
+    except ValueError, LookupError, OSError:
         return False
     return True
 

@@ -1,11 +1,9 @@
 """What training asks of the place where its rows are: this process, or a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from fastfc._typing import Threads
 from fastfc.data.chunks import DataSurvey
@@ -16,13 +14,11 @@ from fastfc.tables.reader import Reader
 from fastfc.tables.targets import Target
 from fastfc.training.options import Recipe
 
-Result = TypeVar("Result")
-
 
 class Dataset(Protocol):
     """Prepared rows in one or more parts, for one predictor."""
 
-    def map(self, function: Callable[[Loader], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[Loader], Result]) -> list[Result]:
         """Apply a function to each part, where it is, with the predictor as it is now."""
 
 
@@ -97,7 +93,9 @@ class Backend(Protocol):
     def prepare(self, reader: Reader, target: Target) -> None:
         """Make the second pass. Keep all prepared rows, and summaries of the two main sets."""
 
-    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+    def with_summaries[Result](
+        self, function: Callable[[Summary, Summary | None], Result]
+    ) -> Result:
         """Apply a function to the summaries of the training rows and of any for validation.
 
         They have rows, which may not travel, so the function goes to them.

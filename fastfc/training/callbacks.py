@@ -1,7 +1,5 @@
 """What watches a run: its history, early stopping, the time limit and the progress bar."""
 
-from __future__ import annotations
-
 import copy
 import math
 import sys

@@ -1,7 +1,5 @@
 """Keeping a run's progress, and recognising the same run again."""
 
-from __future__ import annotations
-
 import copy
 import errno
 import time

@@ -1,7 +1,5 @@
 """Noticing a run that blew up. Clipping keeps it finite, and leaves its units dead."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from fastfc._blas import one_blas_thread

@@ -3,8 +3,6 @@
 A copy on each side of a trial's split would make the memorising of noise look like learning.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from fastfc._matrices import dense_part, is_sparse

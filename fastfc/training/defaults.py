@@ -3,8 +3,6 @@
 The figures were tuned on the tables of docs/accuracy.md and others of their kinds.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -227,7 +225,7 @@ def _suits_silu(recipe: Recipe, facts: Facts, findings: Findings) -> bool:
 
 
 def _with_silu(budget: Budget) -> Budget:
-    hidden = tuple(map(min, budget.hidden, _SILU_HIDDEN))
+    hidden = tuple(map(min, budget.hidden, _SILU_HIDDEN, strict=True))
     return replace(budget, hidden=hidden, pace=_SILU_PACE * budget.pace, activation="silu")
 
 

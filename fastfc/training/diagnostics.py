@@ -1,7 +1,5 @@
 """What a trial's gradients and residuals tell of the data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """All of a model's networks, training on one window."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager

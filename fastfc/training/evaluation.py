@@ -1,7 +1,5 @@
 """How well a predictor does on rows with targets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Any

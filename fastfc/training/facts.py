@@ -1,7 +1,5 @@
 """What is known of a data set without a trial."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

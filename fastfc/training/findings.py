@@ -1,7 +1,5 @@
 """What the trial found out about the data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from fastfc import _validation as checks

@@ -1,7 +1,5 @@
 """The course of one call of `train`, on any back end."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -4,8 +4,6 @@ Clipping, dropout and the jitter of the last steps each leave the mean predictio
 quantile is corrected on rows that its member has not seen, which makes its coverage honest.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import chain
 

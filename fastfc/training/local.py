@@ -1,7 +1,5 @@
 """The back end of one process: rows in memory, in a mapped file, or from a source of chunks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
@@ -23,7 +21,7 @@ from fastfc.predictor.predictor import Predictor
 from fastfc.tables.reader import Reader
 from fastfc.tables.table import read_table
 from fastfc.tables.targets import Target
-from fastfc.training.backend import Dataset, Result
+from fastfc.training.backend import Dataset
 from fastfc.training.ensemble import EnsembleSession, open_session
 from fastfc.training.options import Controls, Recipe
 
@@ -41,7 +39,7 @@ class LocalSet:
         """The number of windows in an epoch."""
         return self.loader.per_epoch
 
-    def map(self, function: Callable[[Loader], Result]) -> list[Result]:
+    def map[Result](self, function: Callable[[Loader], Result]) -> list[Result]:
         """Apply a function to the rows."""
         return [function(self.loader)]
 
@@ -128,7 +126,9 @@ class MemoryBackend:
         for name, rows in self.controls.watched_rows.items():
             self._keep(name, prepare_rows(reader, target, f"{name}'s ", rows), reader)
 
-    def with_summaries(self, function: Callable[[Summary, Summary | None], Result]) -> Result:
+    def with_summaries[Result](
+        self, function: Callable[[Summary, Summary | None], Result]
+    ) -> Result:
         """Apply a function to the summaries of the training rows and of any for validation."""
         return function(self.summaries["training"], self.summaries.get("validation"))
 

@@ -1,7 +1,5 @@
 """The one training loop, for `train`, `partial_fit`, the trial, streams and Dask."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Measuring a data set with trials, and choosing the encoding and the kind of model by them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fastfc.data.examples import Examples

@@ -1,7 +1,5 @@
 """A model's networks: how they start, and what each one learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple

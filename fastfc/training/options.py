@@ -1,8 +1,6 @@
 """The options of `train`, each with its default, its check and its description."""
 
 # ruff: noqa: RUF009 (`_option` makes a dataclass field)
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields

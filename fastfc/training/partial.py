@@ -1,7 +1,5 @@
 """One more pass, over new rows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From what the two passes find to an untrained predictor."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

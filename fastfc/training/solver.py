@@ -5,8 +5,6 @@ columns are, and the other losses take a few more. The default penalty on labels
 differences of collinear columns, which need large weights for scores of an ordinary size.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext

@@ -1,7 +1,5 @@
 """What is kept of a model's training, beside its predictor."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """A short run of one network on a sample of the rows, scored on rows that it has not seen."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -88,7 +86,7 @@ class Trial:
             Loader(MemoryBlocks(own), self.predictor, recipe.batch_size, recipe.seed)
             for own in sides
         ]
-        self.seen, self.unseen = map(Side.of, sides, loaders)
+        self.seen, self.unseen = map(Side.of, sides, loaders, strict=True)
         data = LocalSet(loaders[0])
         solver = SolvedSet(data, self.predictor, _SOLVER_ITERATIONS, _SOLVER_TOLERANCE)
         Run(solver if recipe.optimizer == SOLVER else data, recipe).train()

@@ -3,8 +3,6 @@
 A larger input needs a smaller weight, so it is penalised less and is learnt sooner.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

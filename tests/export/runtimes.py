@@ -79,7 +79,7 @@ def compile_folder(folder):
     assert (built.returncode, built.stderr) == (0, ""), built.stderr[:5000]
 
     def run(name, numbers, categories):
-        rows = b"".join(map(_row, np.asarray(numbers, float), categories))
+        rows = b"".join(map(_row, np.asarray(numbers, float), categories, strict=True))
         printed = subprocess.check_output([folder / "main.exe", name], input=rows)
         return np.frombuffer(printed).reshape(len(numbers), -1)
 

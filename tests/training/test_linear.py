@@ -74,7 +74,7 @@ def test_labels_get_their_most_likely_probabilities(classes, random):
     X, y = noisy_labels(random, 2000, 5)
     y = y + (classes == 3) * (X[:, 3] + random.normal(size=2000) > 1)
     X[:, 4] = X[:, 0] + 0.2 * X[:, 4]
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(X, y)
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10).fit(X, y)
     model = fastfc.train(X, y, hidden=())
     np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-3)
 
@@ -82,7 +82,7 @@ def test_labels_get_their_most_likely_probabilities(classes, random):
 def test_the_default_penalty_does_not_shrink_collinear_columns(random):
     year = random.uniform(1990, 2020, 4000)
     y = random.random(4000) < expit((year - 2005) ** 2 / 50 - 1)
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
+    peer = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10)
     peer.fit(np.column_stack([year - 2005, (year - 2005) ** 2]), y)
     model = fastfc.train(np.column_stack([year, year**2]), y, hidden=())
     assert model.coefficients[1, 0] == pytest.approx(peer.coef_[0, 1], rel=1e-3)

@@ -1,7 +1,5 @@
 """A number's place among its quantiles, as piecewise-linear inputs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

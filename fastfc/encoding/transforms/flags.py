@@ -1,7 +1,5 @@
 """Whether a number is missing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ These are the sparse part of the inputs, so a row's cost does not grow with the 
 An unknown level adds nothing, which the penalty on the weights makes the typical level's share.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Numbers, standardised, with long tails drawn in and wild values bounded."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

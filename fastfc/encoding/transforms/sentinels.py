@@ -1,7 +1,5 @@
 """Values such as -9999, which stand for a missing number."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

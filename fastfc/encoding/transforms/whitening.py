@@ -4,8 +4,6 @@ SGD learns each direction at a pace set by its variance. Correlated columns and 
 most of it into a few, and the rest are barely learnt and are drowned by dropout.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

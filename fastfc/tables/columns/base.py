@@ -1,7 +1,5 @@
 """What every kind of column can do, and what it is settled from."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, field

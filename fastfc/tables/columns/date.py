@@ -1,7 +1,5 @@
 """Columns of dates and times."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Columns of durations, and of times of day."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Columns that had no value in training."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

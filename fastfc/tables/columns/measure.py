@@ -1,7 +1,5 @@
 """What numbers, durations and dates share: they may come as text, with a few stray cells."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

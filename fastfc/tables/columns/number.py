@@ -1,7 +1,5 @@
 """Columns of numbers."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import dataclass

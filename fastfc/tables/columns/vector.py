@@ -1,7 +1,5 @@
 """Columns of vectors of one length, such as embeddings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """The dates and times of a column's distinct values."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import re

@@ -1,7 +1,5 @@
 """Dates as text. dateutil parses each shape, and the texts of that shape follow its layout."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from functools import cache, lru_cache
@@ -71,7 +69,7 @@ def date_layout(shape: str, order: str) -> Layout | None:
         text = text[:start] + " " * (end - start) + text[end:] if start >= 0 else text
     try:
         constants, digits = _probe(text, order)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     aware, name = bool(found["offset"]), (found["place"] or found["name"] or "").strip("[]()")
     zone = name if "/" in name and zones.exists(name) else ""

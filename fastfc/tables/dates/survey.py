@@ -1,7 +1,5 @@
 """What a column's dates show of their order, their span and their zone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the summary of the targets to their encoding."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A user's `y` to an array of labels or of numbers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What is known of the targets, in a bounded form that merges across parts."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The way from targets to a network's outputs, and back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

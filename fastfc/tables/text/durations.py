@@ -1,7 +1,5 @@
 """Durations and times of day as text: "2 days", "1 days 02:00:00", "17:30" and "5:30 PM"."""
 
-from __future__ import annotations
-
 import datetime
 import re
 from functools import lru_cache

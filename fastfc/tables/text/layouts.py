@@ -1,7 +1,5 @@
 """Where the year, the hour and the other fields stand in the texts of one shape."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

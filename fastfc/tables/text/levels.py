@@ -1,7 +1,5 @@
 """The spellings of a category's level, in whatever type it comes."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import re

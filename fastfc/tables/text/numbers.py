@@ -1,7 +1,5 @@
 """Numbers as text: signs, units, thousands marks, and a decimal point or comma."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -126,4 +124,4 @@ def _template(found: re.Match[str], point: str, negative: bool) -> bytes:
     for at in range(*found.span("exponent")):
         kept[at] = found.string[at].lower()
     sizes = (len(character.encode(errors="surrogatepass")) for character in found.string)
-    return "".join(map(str.ljust, kept, sizes)).encode()
+    return "".join(map(str.ljust, kept, sizes, strict=True)).encode()

@@ -1,7 +1,5 @@
 """Sentences to words, in any script."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 
