@@ -61,7 +61,7 @@ def windows_compiler(asked: str | None) -> str:
         )
     if "__clang__" not in macros:  # GCC spills AVX vectors to a stack that it has not aligned
         command += " -Wa,-muse-unaligned-vector-move -static-libgcc"
-    return command + " -DMS_WIN64="  # an older pyconfig.h defines it for MSVC alone
+    return command
 
 
 class BuildKernels(build_ext):

@@ -56,10 +56,9 @@ def read_idx(path: str | os.PathLike[str], *, max_bytes: int = 8 << 30) -> Array
         try:
             return _read_array(stream, max_bytes)
         except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-            # As text: the error itself would make a cycle that keeps the data in memory.
-            cause = (
-                f"{error}" if isinstance(error, ValueError) else f"its gzip is damaged ({error})"
-            )
+            cause = str(error)  # the error itself would keep the data in memory, in a cycle
+            if not isinstance(error, ValueError):
+                cause = f"its gzip is damaged ({cause})"
             raise ValueError(f"cannot read {path!r} as IDX: {cause}") from None
 
 

@@ -84,13 +84,13 @@ def test_two_sigmoid_layers_learn_digits_at_the_default_rate(head):
 
 
 @both_engines
-@pytest.mark.parametrize("C", [0.1, 1.0])
-def test_full_batch_softmax_converges_to_logistic_regression(engine, C):
+@pytest.mark.parametrize("alpha", [10.0, 1.0])
+def test_full_batch_softmax_converges_to_logistic_regression(engine, alpha):
     X, y = load_iris(return_X_y=True)
     X = X - X.mean(axis=0)
-    expected = LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-12).fit(X, y)
+    expected = LogisticRegression(alpha=alpha, solver="newton-cg", tol=1e-12).fit(X, y)
     network = engine((4, 3), output="softmax")
-    network.fit(X, np.eye(3)[y], 4000, learning_rate=0.9, batch_size=len(X), l2=1 / (C * len(X)))
+    network.fit(X, np.eye(3)[y], 4000, learning_rate=0.9, batch_size=len(X), l2=alpha / len(X))
     (weights,), (biases,) = network.get_parameters()
     np.testing.assert_allclose(weights, expected.coef_.T, atol=1e-7)
     np.testing.assert_allclose(biases, expected.intercept_, atol=1e-7)

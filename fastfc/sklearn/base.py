@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastfc._typing import Array
@@ -19,7 +20,7 @@ from .state import MLPState
 from .stochastic import StochasticSolver
 
 
-class BaseMLP(MLPState, BaseEstimator):
+class BaseMLP(MLPState, AutoRequestMixin, BaseEstimator):
     """A multi-layer perceptron with scikit-learn's interface and results."""
 
     _numeric_targets: bool

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,7 +22,7 @@ from fastfc.training.options import Controls, Recipe
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BaseFastFC(BaseEstimator):
+class BaseFastFC(AutoRequestMixin, BaseEstimator):
     """The options of `fastfc.train` that say how to learn, with `random_state` for its `seed`."""
 
     hidden: Sequence[int] | int | str = Recipe.hidden

@@ -73,10 +73,12 @@ def test_permutation_importance_clone_and_pickle(estimator):
 
 
 @every_estimator
-def test_sample_weights_are_routed(estimator):
+@pytest.mark.parametrize("automatic", [False, True])
+def test_sample_weights_are_routed(estimator, automatic):
     y, weights = target(estimator), 1 + abs(X[:, 0])
-    with config_context(enable_metadata_routing=True):
-        routed = make_pipeline(clone(estimator).set_fit_request(sample_weight=True))
+    with config_context(enable_metadata_routing=True, enable_metadata_auto_requests=automatic):
+        step = clone(estimator)
+        routed = make_pipeline(step if automatic else step.set_fit_request(sample_weight=True))
         routed.fit(X, y, sample_weight=weights)
     method = "predict_proba" if is_classifier(estimator) else "predict"
     direct = clone(estimator).fit(X, y, weights)

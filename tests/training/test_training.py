@@ -111,9 +111,9 @@ def test_one_vs_one_counts_votes_and_then_confidence(random):
 
 
 def test_full_batch_softmax_is_logistic_regression():
-    scaler, C = StandardScaler().fit(X), 0.05
-    peer = LogisticRegression(alpha=1 / C, tol=1e-12).fit(scaler.transform(X), LABELS)
-    model = fastfc.train(X, LABELS, hidden=(), batch_size="full", l2=1 / (C * len(X)))
+    scaler, alpha = StandardScaler().fit(X), 20
+    peer = LogisticRegression(alpha=alpha, tol=1e-12).fit(scaler.transform(X), LABELS)
+    model = fastfc.train(X, LABELS, hidden=(), batch_size="full", l2=alpha / len(X))
     np.testing.assert_allclose(model.coefficients, (peer.coef_ / scaler.scale_).T, atol=1e-5)
     np.testing.assert_allclose(
         model.predict_proba(X), peer.predict_proba(scaler.transform(X)), atol=1e-5
