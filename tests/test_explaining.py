@@ -245,7 +245,7 @@ def test_bad_rows_are_named():
 def test_models_of_version_1_explain(name):
     random = np.random.default_rng(1)
     model = fastfc.load(TESTS / "io" / "version_1" / f"{name}.fastfc")
-    days = np.datetime64("1968-01-01") + random.integers(1500, size=200)
+    days = np.datetime64("1968-01-01") + random.integers(1500, size=200).astype("m8[D]")
     towns = random.choice(["Oslo", "Łódź", ""], 200)
     X = pd.DataFrame({"size": random.normal(size=200), "town": towns, "day": days})
     X.loc[::7, "size"] = np.nan

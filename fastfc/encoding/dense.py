@@ -74,7 +74,7 @@ class DenseEncoding:
         parts = (
             unknown,
             scaled,
-            Bins.fit(ordered, scaled, np.broadcast_to(bins, len(sources))),
+            Bins.fit(ordered, scaled, bins),
             Flags.fit(statistics, sources, unknown),
         )
         white, squared_norm = _fit_whitening(*parts, numbers, linear)

@@ -38,7 +38,7 @@ _EXACT_VALUES = 0.45  # the noise below which regression takes less dropout
 _SILU_HIDDEN, _SILU_PACE = (64, 32), 1.5  # SiLUs need fewer units than ReLUs, and bear more
 
 # Penalties are `l2` times the rows.
-_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 27.0, 1.8
+_CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 22.0, 1.8
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
 # Where there is next to nothing to learn, the penalty rises by so many times itself.
 _NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 6, 2.0, 0.4
@@ -68,7 +68,7 @@ class Budget:
 
 BUDGETS = {
     "trial": Budget((32, 16), 1, 18_000, (2, 10), 2000, pace=0.6, dropout=0.7),
-    "short": Budget((48, 32), 5, 0, (22, 22), 4000, pace=0.7),
+    "short": Budget((48, 32), 4, 0, (22, 22), 4000, pace=0.7),
     "ordinary": Budget((96, 32), 2, 250_000, (6, 25), 4000, pace=0.9),
     "long": Budget((96, 48), 1, 520_000, (6, 40), 4000, pace=0.9),
     "large": Budget((128, 64), 1, 380_000, (6, 25), 4000),
@@ -353,7 +353,8 @@ def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
     if recipe.activation == "sigmoid" or _saturates(recipe):
         total /= 4
     total *= min(2 / len(recipe.hidden), 1) ** 2
-    return total / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
+    l2 = total / max(facts.rows, 100)  # a handful of rows is to be fitted all the same
+    return float(f"{l2:.3g}")  # the noise is measured less exactly than that
 
 
 def _has_log_link(recipe: Recipe) -> bool:

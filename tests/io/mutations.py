@@ -136,7 +136,7 @@ def read_capped(read, path):
     try:
         return read(path)
     except ValueError as error:
-        assert str(path) in str(error) and len(str(error)) < 1000, error
+        assert repr(str(path)) in str(error) and len(str(error)) < 1000, error
         return None
     finally:
         peak = tracemalloc.get_traced_memory()[1]

@@ -9,7 +9,7 @@ def training_rows():
     """Return the rows and the labels of version_1/checkpoint.fastfc."""
     random, rows = np.random.default_rng(1), 1000
     size, town = random.normal(size=rows).round(3), random.choice(["Oslo", "Łódź", ""], rows)
-    days = np.datetime64("1968-01-01") + random.integers(1500, size=rows)
+    days = np.datetime64("1968-01-01") + random.integers(1500, size=rows).astype("m8[D]")
     bands = np.digitize(size + (town == "Oslo"), [0, 1])
     size[::7] = np.nan
     labels = np.array([7, "seven", datetime.date(2007, 7, 7)], object)

@@ -31,6 +31,23 @@ def test_pure_noise_gives_about_a_constant(problem, constant, rows, random):
     assert loss_of(fastfc.train(*seen), *new) < 1.02 * loss_of(constant().fit(*seen), *new)
 
 
+def test_a_noisy_curve_is_followed_better_than_by_relus(random):
+    X = random.normal(size=(3000 + NEW, 12))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + random.normal(0, 0.5, len(X))
+    seen, new = (X[:3000], y[:3000]), (X[3000:], y[3000:])
+    relus = fastfc.train(*seen, activation="relu")
+    assert loss_of(fastfc.train(*seen), *new) < 0.95 * loss_of(relus, *new)
+
+
+def test_a_long_run_does_not_learn_many_levels_by_heart(random):
+    school, x = random.integers(1500, size=24_000), random.normal(size=24_000)
+    y = random.normal(0, 0.5, 1500)[school] + x + random.normal(size=24_000)
+    seen, new = (({"school": school[own], "x": x[own]}, y[own]) for own in np.s_[::2, 1::2])
+    usual = fastfc.train(*seen, categorical=["school"])
+    longer = fastfc.train(*seen, categorical=["school"], epochs=10 * usual.recipe.epochs)
+    assert loss_of(longer, *new) < 1.03 * loss_of(usual, *new)
+
+
 def test_probabilities_are_honest(random):
     model, (X, y) = fastfc.train(*noisy_labels(random, 5000)), noisy_labels(random, 2 * NEW)
     given = model.predict_proba(X)[:, 1]

@@ -26,18 +26,16 @@ class Bins:
         require(same, "the bins' arrays do not fit together")
 
     @classmethod
-    def fit(cls, ordered: Array, scaling: Scaling, counts: Array) -> Bins:
-        """Cut each row of sorted values at its quantiles, into at most its count of bins."""
-        most = int(counts.max(initial=0))
-        if most < 2:
+    def fit(cls, ordered: Array, scaling: Scaling, count: int) -> Bins:
+        """Cut each row of sorted values at its quantiles, into at most `count` bins."""
+        if count < 2:
             return cls(np.empty(0, np.int64), np.empty(0), np.empty(0))
-        # Past a row's own count, its edges repeat.
-        edges = quantiles(ordered, np.arange(most + 1) / np.maximum(counts, 1)[:, None])
+        edges = quantiles(ordered, np.arange(count + 1) / count)
         common = ordered == scaling.center[:, None]  # a value that fills most rows is the median
-        crowded = (np.count_nonzero(common, axis=1) > _CROWDED * ordered.shape[1]) & (counts > 1)
+        crowded = np.count_nonzero(common, axis=1) > _CROWDED * ordered.shape[1]
         for j in np.flatnonzero(crowded):
             others = ordered[j][~common[j]]
-            own = min(counts[j] - 1, len(others) // _ROWS_PER_BIN)
+            own = min(count - 1, len(others) // _ROWS_PER_BIN)
             if own:
                 edges[j] = scaling.center[j]
                 edges[j, : own + 1] = quantiles(others[None], np.arange(own + 1) / own)
