@@ -34,5 +34,8 @@ const Kernels KERNELS = {
     .sum_strips = sum_strips,
     .sparse_multiply = sparse_multiply,
     .sparse_add_outer = sparse_add_outer,
+    .scale_numbers = scale_numbers,
+    .fill_bins = fill_bins,
+    .apply_gains = apply_gains,
     .multiply_adds = multiply_adds,
 };

@@ -108,6 +108,14 @@ typedef struct {
     void (*sparse_multiply)(char *z, const SparseRow *a, const View *w, bool transposed, bool add);
     void (*sparse_add_outer)(char *delta, const SparseRow *a, const View *w, bool transposed);
 
+    /* encoding.h */
+    void (*scale_numbers)(char *inputs, char *standard, char *raw, const View *settings,
+                          double knee);
+    void (*fill_bins)(char *inputs, const char *standard, const int64_t *columns,
+                      const View *settings);
+    void (*apply_gains)(char *to, const double *inputs, const double *removed, const double *gains,
+                        ptrdiff_t count);
+
     /* Runs multiply-adds on registers alone, and returns the flops done: the core's peak. */
     double (*multiply_adds)(ptrdiff_t rounds);
 } Kernels;

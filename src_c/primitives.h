@@ -9,6 +9,7 @@
 
 #include "activations.h"
 #include "dropout.h"
+#include "encoding.h"
 #include "losses.h"
 #include "optimizers.h"
 #include "single_row.h"

@@ -1,8 +1,8 @@
 # cython: language_level=3, freethreading_compatible=True
 """The transforms of a `DenseEncoding`, fused into one pass over the rows.
 
-Each row is first copied to doubles, whatever its type and layout. The loops over it then have
-local pointers and one job each, which lets the compiler vectorise them.
+Each row is first copied to doubles, whatever its type and layout, and then passes through the
+kernels of src_c/encoding.h.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from fastfc._matrices import MixedRows
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN, copysign, fabs, log
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, int64_t
 
 from fastfc.engine._loop cimport kernels_for
@@ -22,10 +22,12 @@ cnp.import_array()
 include "../engine/memory.pxi"
 
 cdef const Kernels *kernels = kernels_for("float64")
+cdef const Kernels *single_kernels = kernels_for("float32")
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
 
 cdef enum:
     BLOCK_ROWS = 6  # are whitened together
+    MOST_LANES = 8  # doubles in a vector
 
 cdef struct Scratch:
     View raw, standard, inputs, along, removed
@@ -51,11 +53,10 @@ cdef struct Output:
 cdef class Encoder:
     """A `DenseEncoding`'s arrays, held ready for the loop. It has checked that they fit."""
 
-    cdef const double[::1] sentinel, center, scale, low, high, bin_start, bin_slope, mean, gains
-    cdef const double[::1] lookup_gains, code_values
-    cdef const int64_t[::1] bin_column, flag_column, long_tails, starts, code_column
-    cdef View components
-    cdef cnp.ndarray components_memory
+    cdef const double[::1] gains, lookup_gains, code_values
+    cdef const int64_t[::1] bin_column, flag_column, starts, code_column
+    cdef View scaling, bins, mean, components
+    cdef list memory
     cdef double knee
     cdef Py_ssize_t numbers, dense, categories, lookups, sparse
 
@@ -65,23 +66,29 @@ cdef class Encoder:
         self.numbers = len(scaling.scale)
         self.dense, self.sparse = encoding.dense_width, lookups.width
         self.categories, self.lookups = len(lookups.sizes), len(lookups.gains) - 1
-        self.sentinel = encoding.sentinels.for_each(self.numbers)
-        self.center, self.scale, self.knee = scaling.center, scaling.scale, scaling.knee
-        self.low, self.high = scaling.low, scaling.high
-        self.long_tails = np.flatnonzero(np.maximum(-scaling.low, scaling.high) > scaling.knee)
-        self.bin_column = np.array(bins.column)
-        self.bin_start, self.bin_slope = bins.start, bins.slope
+        self.memory = []
+        sentinels = encoding.sentinels.for_each(self.numbers)
+        settings = sentinels, scaling.center, scaling.scale, scaling.low, scaling.high
+        self.scaling, self.knee = self.hold(settings), scaling.knee
+        self.bins = self.hold([bins.start, bins.slope])
+        self.bin_column = np.append(bins.column, np.zeros(MOST_LANES, np.int64))
         self.flag_column = encoding.flags.column
-        self.mean, self.gains = whitening.mean, whitening.gains
+        self.mean, self.gains = self.hold([whitening.mean]), whitening.gains
+        count = len(whitening.components) // max(self.dense, 1)
+        self.components = self.hold(whitening.components.reshape(count, self.dense))
         self.starts, self.lookup_gains = lookups.starts, lookups.gains
         self.code_column = np.array([own.column for own in lookups.codes], np.int64)
         self.code_values = np.concatenate([[], *(own.values for own in lookups.codes)])
-        cdef cnp.ndarray components = np.require(whitening.components, float, ["C", "A"])
+
+    cdef View hold(self, rows):
+        """Return a copy of some rows, aligned and padded for the kernels."""
+        cdef cnp.ndarray values = np.array(rows, FLOAT64, order="C")
         cdef Arena arena = Arena(0, sizeof(double))
-        self.components = allocate_rows(&arena, len(components) // max(self.dense, 1), self.dense)
-        self.components_memory = aligned(arena.next, FLOAT64)
-        self.components.data = address(self.components_memory)
-        kernels.pack(&self.components, Span(0, self.components.rows), address(components), NULL)
+        cdef View held = allocate_rows(&arena, values.shape[0], values.shape[1])
+        self.memory.append(aligned(arena.next, FLOAT64))
+        held.data = address(self.memory[len(self.memory) - 1])
+        kernels.pack(&held, Span(0, held.rows), address(values), NULL)
+        return held
 
     def encode(self, prepared, dtype):
         """Return the inputs for prepared rows: an array, or `MixedRows` if any are looked up."""
@@ -142,7 +149,8 @@ cdef class Encoder:
         rows = min(rows, <Py_ssize_t>BLOCK_ROWS)
         s.raw = allocate_rows(arena, 1, self.numbers + self.categories)
         s.standard = allocate_rows(arena, 1, self.numbers)
-        s.inputs = allocate_rows(arena, rows, self.dense)
+        s.inputs = allocate_rows(arena, rows, self.dense + MOST_LANES)  # for the last bins' vector
+        s.inputs.columns = self.dense
         s.along = allocate_rows(arena, rows, self.components.rows)
         s.removed = allocate_rows(arena, rows, self.dense)
         return s
@@ -159,71 +167,36 @@ cdef class Encoder:
                 self.look_up(raw, table, out, row)
             if self.dense == 0:
                 continue
-            self.scale_numbers(raw, doubles(&s.standard, 0), doubles(&s.inputs, block.count))
-            self.add_extras(raw, doubles(&s.standard, 0), doubles(&s.inputs, block.count))
+            self.transform(s, block.count)
             block.count += 1
             if block.count == BLOCK_ROWS or row + 1 == rows:
                 self.whiten(s, out, block)
                 block = Span(row + 1, 0)
 
-    cdef void scale_numbers(self, double *raw, double *standard, double *inputs) noexcept nogil:
-        """`Sentinels` and `Scaling`."""
-        cdef const double *sentinel = &self.sentinel[0]
-        cdef const double *center = &self.center[0]
-        cdef const double *scale = &self.scale[0]
-        cdef const double *low = &self.low[0]
-        cdef const double *high = &self.high[0]
-        cdef double value, other, knee = self.knee
-        cdef Py_ssize_t i, j, count = self.numbers
-        for j in range(count):
-            value = raw[j]
-            raw[j] = NAN if value == sentinel[j] else value
-        for j in range(count):
-            value, other = raw[j], center[j]
-            standard[j] = ((value if value == value else other) - other) * scale[j]
-        for j in range(count):
-            inputs[j] = clamp(standard[j], low[j], high[j])
-        for i in range(self.long_tails.shape[0]):
-            j = self.long_tails[i]
-            if fabs(inputs[j]) > knee:
-                inputs[j] = copysign(knee, inputs[j]) * (log(fabs(inputs[j]) / knee) + 1)
-
-    cdef void add_extras(
-        self, const double *raw, const double *standard, double *inputs
-    ) noexcept nogil:
-        """`Bins` and `Flags`, and the mean of `Whitening`."""
-        cdef Py_ssize_t j, bins = self.bin_column.shape[0], count = self.dense
-        cdef const double *mean = &self.mean[0]
-        cdef const double *start = &self.bin_start[0] if bins else NULL
-        cdef const double *slope = &self.bin_slope[0] if bins else NULL
-        cdef double *extras = inputs + self.numbers
-        for j in range(bins):
-            extras[j] = standard[self.bin_column[j]]
-        for j in range(bins):
-            extras[j] = clamp((extras[j] - start[j]) * slope[j], 0, 1)
+    cdef void transform(self, Scratch *s, Py_ssize_t row) noexcept nogil:
+        """Fill a row of inputs with the numbers, their bins and their flags, less the mean."""
+        cdef View inputs = some_rows(s.inputs, Span(row, 1))
+        cdef double *raw = doubles(&s.raw, 0)
+        cdef double *bins = doubles(&inputs, 0) + self.numbers
+        cdef double *flags = bins + self.bins.columns
+        cdef Py_ssize_t j
+        kernels.scale_numbers(inputs.data, s.standard.data, s.raw.data, &self.scaling, self.knee)
+        kernels.fill_bins(<char *>bins, s.standard.data, &self.bin_column[0], &self.bins)
         for j in range(self.flag_column.shape[0]):
-            extras[bins + j] = raw[self.flag_column[j]] != raw[self.flag_column[j]]
-        for j in range(count):
-            inputs[j] -= mean[j]
+            flags[j] = isnan(raw[self.flag_column[j]]) != 0
+        kernels.add_row(&inputs, &self.mean, 0, -1)
 
     cdef void whiten(self, Scratch *s, Output *out, Span rows) noexcept nogil:
         """out[rows] = gains * (inputs - inputs components^T components)"""
-        cdef const double *gains = &self.gains[0]
-        cdef Py_ssize_t i, j, first, count = self.dense
-        cdef double *inputs
-        cdef double *removed
+        cdef const Kernels *own = single_kernels if out.single else kernels
+        cdef Py_ssize_t i, count = self.dense
+        cdef char *to
         if self.components.rows:
             kernels.dots(&s.along, &s.inputs, &self.components, Span(0, rows.count))
             kernels.multiply(&s.removed, &s.along, &self.components, Span(0, rows.count), False)
         for i in range(rows.count):
-            inputs, removed = doubles(&s.inputs, i), doubles(&s.removed, i)
-            first = (rows.first + i) * count
-            if out.single:
-                for j in range(count):
-                    (<float *>out.dense)[first + j] = <float>((inputs[j] - removed[j]) * gains[j])
-            else:
-                for j in range(count):
-                    (<double *>out.dense)[first + j] = (inputs[j] - removed[j]) * gains[j]
+            to = out.dense + (rows.first + i) * count * own.item_bytes
+            own.apply_gains(to, doubles(&s.inputs, i), doubles(&s.removed, i), &self.gains[0], count)
 
     cdef void look_up(
         self, const double *raw, Table *table, Output *out, Py_ssize_t row
@@ -288,8 +261,3 @@ cdef inline Py_ssize_t append(
 
 cdef inline double *doubles(View *m, Py_ssize_t row) noexcept nogil:
     return <double *>row_of(m, row)
-
-
-cdef inline double clamp(double value, double low, double high) noexcept nogil:
-    value = value if value > low else low
-    return value if value < high else high

@@ -78,6 +78,9 @@ cdef extern from "kernels.h" nogil:
         void sum_strips(char *, View *, char *, double, SparseRow *) nogil
         void sparse_multiply(char *, SparseRow *, View *, boolean, boolean) nogil
         void sparse_add_outer(char *, SparseRow *, View *, boolean) nogil
+        void scale_numbers(char *, char *, char *, View *, double) nogil
+        void fill_bins(char *, char *, const int64_t *, View *) nogil
+        void apply_gains(char *, double *, double *, const double *, Py_ssize_t) nogil
         double multiply_adds(Py_ssize_t) nogil
 
     void prefetch(const char *start, Py_ssize_t size)
