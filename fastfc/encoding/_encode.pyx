@@ -190,13 +190,14 @@ cdef class Encoder:
         """out[rows] = gains * (inputs - inputs components^T components)"""
         cdef const Kernels *own = single_kernels if out.single else kernels
         cdef Py_ssize_t i, count = self.dense
+        cdef const double *gains = &self.gains[0]
         cdef char *to
         if self.components.rows:
             kernels.dots(&s.along, &s.inputs, &self.components, Span(0, rows.count))
             kernels.multiply(&s.removed, &s.along, &self.components, Span(0, rows.count), False)
         for i in range(rows.count):
             to = out.dense + (rows.first + i) * count * own.item_bytes
-            own.apply_gains(to, doubles(&s.inputs, i), doubles(&s.removed, i), &self.gains[0], count)
+            own.apply_gains(to, doubles(&s.inputs, i), doubles(&s.removed, i), gains, count)
 
     cdef void look_up(
         self, const double *raw, Table *table, Output *out, Py_ssize_t row
