@@ -1,7 +1,8 @@
 /* The primitives of fastfc/engine/lanes.pxi, where each lane holds a row of a batch. A strip is
  * then one unit's values. Its vectors lie a group apart, so that one group's form an array. */
 
-enum { LANE_GROUPS = 4, GROUP_VECTORS = LANE_UNITS + 1 /* odd, to spread over the cache's sets */ };
+enum { LANE_GROUPS = LANES < 8 ? 8 : 4 }; /* so that a usual batch of 32 rows is one piece */
+enum { GROUP_VECTORS = LANE_UNITS + 1 };  /* odd, to spread over the cache's sets */
 
 _Static_assert((3 * LANE_GROUPS + 2) * GROUP_VECTORS * VECTOR_BYTES <= LANE_SCRATCH_BYTES,
                "room for the values, slopes and deltas, and for the bias and the parameter");

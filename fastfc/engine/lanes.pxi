@@ -15,6 +15,8 @@ cdef void take_piece_in_lanes(Loop *loop, const Optimizer *optimizer) noexcept n
         take_piece(1, loop, optimizer)
     elif loop.rows.count <= 2 * LANES:
         take_piece(2, loop, optimizer)
+    elif LANE_GROUPS > 4 and loop.rows.count <= 4 * LANES:
+        take_piece(4, loop, optimizer)
     else:
         take_piece(LANE_GROUPS, loop, optimizer)
 
