@@ -40,8 +40,9 @@ _SILU_HIDDEN, _SILU_PACE = (64, 32), 1.5  # SiLUs need fewer units than ReLUs, a
 # Penalties are `l2` times the rows.
 _CLEAN_PENALTY, _NOISY_PENALTY, _NOISE_POWER = 0.45, 22.0, 1.8
 _FEW_ROWS, _FEW_ROWS_POWER = 2000, 0.6  # below this, scarcity passes for noise
-# Where there is next to nothing to learn, the penalty rises by so many times itself.
-_NOTHING_POWER, _NOTHING_VALUES, _NOTHING_LABELS = 6, 2.0, 0.4
+# Where there is next to nothing to learn, the penalty rises by so many times itself. It rises more
+# for real targets, whose noise most units fit eagerly. Small SiLUs pass on only half of a signal.
+_NOTHING_POWER, _NOTHING, _NOTHING_IF_EAGER = 6, 0.4, 2.0
 _DOUBT = 1.0  # over the root of the rows: about the standard error of the noise
 _LONGEST = 10  # times the usual epochs: by then a run has settled
 _TRIAL_PENALTY, _MOST_TRIAL_L2 = 4.0, 0.03  # a higher `l2` would leave it nothing to show
@@ -198,6 +199,8 @@ def resolve(
         budget = _budget(facts, noise)
         if _suits_silu(recipe, facts, findings):
             budget = _with_silu(budget)
+        if facts.texts == 1:  # so much dropout makes each step jitter
+            budget = replace(budget, pace=budget.pace / 2)
         recipe = _layered(recipe, encoding, facts, budget, noise, findings.stand_ins)
     recipe.engine_options()  # raises if the options do not go together
     return recipe
@@ -220,8 +223,8 @@ def _suits_silu(recipe: Recipe, facts: Facts, findings: Findings) -> bool:
     plain_mean = facts.regression and recipe.loss == "squared" and facts.tail <= _HEAVY_TAIL
     small = facts.rows * facts.columns < _MANY_CELLS and facts.outputs <= _FEW_OUTPUTS
     table = small and not facts.texts
-    curves_show = findings.pattern == "ordinary" and findings.noise <= _NOISY
-    return plain_mean and table and curves_show and _unset(recipe, "hidden", "activation")
+    open_layers = _unset(recipe, "hidden", "activation")
+    return plain_mean and table and open_layers and findings.pattern == "ordinary"
 
 
 def _with_silu(budget: Budget) -> Budget:
@@ -345,7 +348,8 @@ def _l2(recipe: Recipe, facts: Facts, noise: float, longer: float) -> float:
     nothing = surely**_NOTHING_POWER  # near 1 only where there is next to nothing to learn
     evidence = max(min((facts.rows / _FEW_ROWS) ** _FEW_ROWS_POWER, 1), nothing)
     total = penalty(noise, evidence * facts.unevenness) * facts.dispersion
-    total *= 1 + nothing * (_NOTHING_VALUES if facts.regression else _NOTHING_LABELS)
+    eager = facts.regression and recipe.activation != "silu"
+    total *= 1 + nothing * (_NOTHING_IF_EAGER if eager else _NOTHING)
     total *= longer ** (noise / 4)
     if facts.texts:
         total = min(total, _WORDS_PENALTY / facts.texts)
