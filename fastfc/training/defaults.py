@@ -162,9 +162,8 @@ def _is_solved(recipe: Recipe) -> bool:
 def for_trial(
     asked: Recipe, encoding: Encoding, facts: Facts, pattern: str, **options: Any
 ) -> Recipe:
-    """Return a trial's recipe, which takes only the problem and the arithmetic from the user."""
-    kept = "task", "output", "loss", "quantile", "power", "engine", "dtype", "seed"
-    recipe = Recipe(**{name: getattr(asked, name) for name in kept}, ensemble=1, **options)
+    """Return a trial's recipe."""
+    recipe = _same_problem(asked, **options)
     if pattern == "linear":
         return _linear(fill(recipe, hidden=()), encoding, facts)
     if pattern == "smooth":
@@ -176,6 +175,22 @@ def for_trial(
     total = _TRIAL_PENALTY * facts.dispersion * facts.unevenness
     recipe = fill(recipe, l2=min(total / facts.rows, _MOST_TRIAL_L2))
     return _layered(recipe, encoding, facts, BUDGETS["trial"], 0)
+
+
+def for_rehearsal(
+    asked: Recipe, encoding: Encoding, facts: Facts, findings: Findings, **options: Any
+) -> Recipe:
+    """Return the recipe of a trial that has the members' penalty, and is as long as noisy ones."""
+    recipe, budget = _same_problem(asked, **options), BUDGETS["noisy"]
+    if _suits_silu(recipe, facts, findings):
+        budget = _with_silu(budget)
+    return _layered(recipe, encoding, facts, budget, findings.noise, findings.stand_ins)
+
+
+def _same_problem(asked: Recipe, **options: Any) -> Recipe:
+    """A trial takes only the problem and the arithmetic from the user."""
+    kept = "task", "output", "loss", "quantile", "power", "engine", "dtype", "seed"
+    return Recipe(**{name: getattr(asked, name) for name in kept}, ensemble=1, **options)
 
 
 def resolve(

@@ -1,6 +1,8 @@
 """Measuring a data set with trials, and choosing the encoding and the kind of model by them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fastfc.data.examples import Examples
 from fastfc.data.summary import Summary
@@ -23,7 +25,11 @@ _WIDE, _ROWS_PER_INPUT = 100, 8  # a wide table has so many inputs, and fewer ro
 # The share of one trial's loss that another must be under.
 _BARELY_BETTER, _CLEARLY_BETTER, _FAR_BETTER = 0.995, 0.95, 0.7
 _NO_NOISE = 0.015  # under this loss, a smooth model gains most from its longer run
-_PENALTY_STEP, _PENALTY_TRIES = 8.0, 5
+_PENALTY_STEP, _PENALTY_TRIES = 8.0, 7
+_RISE = 2.0  # in place of that step for a network, whose range of good penalties is narrow
+_FAINT = 0.75  # the noise from which any signal is faint
+_ENOUGH_TO_TUNE = 50  # held-out rows: fewer may raise the penalty only where the signal is faint
+_MANY_INPUTS, _WIDE_GAP = 50, 0.75  # of an encoded row's mean squared norm, and of `Trial.gap`
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class Experiment:
             again = self._run(choice.encoding, pattern)
             if again.relative_loss < trial.relative_loss:
                 trial, choice = again, self._weigh_inputs(again, pattern)
+        if pattern == "ordinary" and self._may_memorise(trial, choice):
+            return self._against_memorising(choice)
         exact = trial.relative_loss < _NEARLY_EXACT and self.target.task == "regression"
         if exact and diagnostics and self._may_be_smooth(trial):
             smooth = self._run(self._plain_encoding(linear=False), "smooth")
@@ -80,9 +88,12 @@ class Experiment:
         return self._adopt_linear(self._linear(encoding, search=True))
 
     def _run(self, encoding: Encoding, pattern: str, **options: float) -> Trial:
-        facts = replace(self.facts, rows=len(self.sides[0].y))
-        recipe = defaults.for_trial(self.asked, encoding, facts, pattern, **options)
+        recipe = defaults.for_trial(self.asked, encoding, self._seen_facts, pattern, **options)
         return Trial(self.reader, encoding, self.target, recipe, self.sides)
+
+    @property
+    def _seen_facts(self) -> Facts:
+        return replace(self.facts, rows=len(self.sides[0].y))
 
     def _plain_encoding(self, linear: bool) -> Encoding:
         return fit_encoding(self.reader, self.summary.statistics, self.summary.sample.X, linear)
@@ -96,6 +107,34 @@ class Experiment:
     def _is_wide(self) -> bool:
         inputs = len(self.reader.number_columns) + len(self.reader.word_columns)
         return inputs >= _WIDE and inputs * _ROWS_PER_INPUT > self.facts.rows
+
+    def _may_memorise(self, trial: Trial, choice: Choice) -> bool:
+        """Of many inputs or levels, some fit the noise well enough to repay the usual penalty."""
+        least = _SOME_LEFT if choice.findings.rows >= _ENOUGH_TO_TUNE else _FAINT
+        if self.asked.l2 != "auto" or self.facts.texts or choice.findings.noise < least:
+            return False
+        return choice.encoding.squared_norm > _MANY_INPUTS or trial.gap > _WIDE_GAP
+
+    def _against_memorising(self, choice: Choice) -> Choice:
+        """Raise the members' penalty as far as that helps, unless a linear model does as well."""
+        encoding, findings = choice.encoding, choice.findings
+
+        def run(**options: float) -> Trial:
+            facts = self._seen_facts
+            recipe = defaults.for_rehearsal(self.asked, encoding, facts, findings, **options)
+            return Trial(self.reader, encoding, self.target, recipe, self.sides)
+
+        first = run()
+        best = _search(run, first, _RISE)
+        faint = findings.noise > _FAINT
+        if (faint or best is not first or self._is_wide) and defaults.allows_linear(self.asked):
+            linear = self._linear(self._plain_encoding(linear=True).bounded(), search=True)
+            # A faint signal is safer with a linear model, which a penalty never switches off.
+            if linear.beats(best, 1) or (faint and not best.beats(linear, 1)):
+                return self._adopt_linear(linear)
+        usual = defaults.resolve(self.asked, encoding, self.facts, findings)
+        asked = defaults.fill(self.asked, l2=usual.l2 * best.recipe.l2 / first.recipe.l2)
+        return replace(choice, recipe=asked)
 
     def _may_be_smooth(self, trial: Trial) -> bool:
         """Without a penalty, the logarithm of a target that is zero would fall without end."""
@@ -134,17 +173,10 @@ class Experiment:
         rows = len(self.sides[0].y)
         if not (search or self._is_wide):
             return self._run(encoding, "linear", l2=defaults.LEAST_PENALTY / rows)
-        best = self._run(encoding, "linear", l2=max(encoding.squared_norm, 1) ** 0.5 / rows)
-        for step in (_PENALTY_STEP, 1 / _PENALTY_STEP):
-            start = best
-            for _ in range(_PENALTY_TRIES):
-                other = self._run(encoding, "linear", l2=best.recipe.l2 * step)
-                if other.plain_loss >= _BARELY_BETTER * best.plain_loss:
-                    break
-                best = other
-            if best is not start:
-                break
-        return best
+        run = partial(self._run, encoding, "linear")
+        first = run(l2=max(encoding.squared_norm, 1) ** 0.5 / rows)
+        higher = _search(run, first, _PENALTY_STEP)
+        return _search(run, first, 1 / _PENALTY_STEP) if higher is first else higher
 
     def _weigh_inputs(self, trial: Trial, pattern: str, known: Diagnostics | None = None) -> Choice:
         if not isinstance(trial.encoding, DenseEncoding):
@@ -152,3 +184,18 @@ class Experiment:
         own = known if known and known.trial is trial else Diagnostics(trial, trial.encoding)
         weighing = Weighing(own, self.summary, self.facts, self.asked)
         return Choice(*weighing.apply(pattern), self.asked)
+
+
+def _search(run: Callable[..., Trial], first: Trial, step: float) -> Trial:
+    """Multiply a trial's penalty by `step` for as long as that helps, and return the best trial.
+
+    Where the rows can be learnt by heart, the first few rises may change nothing.
+    """
+    best = last = first
+    for _ in range(_PENALTY_TRIES):
+        last = run(l2=last.recipe.l2 * step)
+        if last.plain_loss < _BARELY_BETTER * best.plain_loss:
+            best = last
+        elif step < 1 or not last.is_overconfident:
+            break
+    return best

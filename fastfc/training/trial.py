@@ -29,6 +29,7 @@ _HELD_OUT = 0.2
 _ROWS, _OUTPUTS = 1 << 13, 1 << 21  # the most that a trial takes
 _SOLVER_ITERATIONS, _SOLVER_TOLERANCE = 30, 1e-4
 _SHRINKAGE = (1.0, 0.8, 0.55, 0.3, 0.0)  # of the scores toward the constant's
+_OVERCONFIDENT = 1.02  # the loss without shrinkage, over that with it
 
 
 def split(
@@ -141,6 +142,21 @@ class Trial:
             scores = self.network.scores(self.unseen.window.X, 1)
             return float(self._row_losses(self.predictor.loss.link.inverse(scores)).sum())
 
+    @property
+    def gap(self) -> float:
+        """The relative loss on the held-out rows, less that on the others, without shrinkage."""
+        held, seen = (
+            self._row_losses(self.network.predict(side.window.X, 1), side).sum()
+            / (self._row_losses(self.constant, side).sum() or 1)
+            for side in (self.unseen, self.seen)
+        )
+        return float(held - seen)
+
+    @property
+    def is_overconfident(self) -> bool:
+        """Whether shrinking the predictions takes much off the held-out loss."""
+        return self.plain_loss > _OVERCONFIDENT * self._row_losses(self.predictions).sum()
+
     def beats(self, other: Trial, ratio: float) -> bool:
         """Tell whether the loss is under `ratio` of another trial's, by more than chance."""
         gains = other.losses - self.losses
@@ -154,8 +170,8 @@ class Trial:
         scores = self._score(self.predictions), self._score(constant)
         return Findings(pattern, len(self.unseen.Y), self.relative_loss, noise, stand_ins, *scores)
 
-    def _row_losses(self, predictions: Array) -> Array:
-        loss, side = self.predictor.loss, self.unseen
+    def _row_losses(self, predictions: Array, side: Side | None = None) -> Array:
+        loss, side = self.predictor.loss, side or self.unseen
         deviances = loss.deviance(predictions, side.Y, loss.parameter_of(self.network))
         return side.weights * deviances.sum(axis=1)
 

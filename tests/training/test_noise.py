@@ -48,6 +48,31 @@ def test_a_long_run_does_not_learn_many_levels_by_heart(random):
     assert loss_of(longer, *new) < 1.03 * loss_of(usual, *new)
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(400, 80), (3000, 300), (450, 1000)])
+@pytest.mark.parametrize("labels", [False, True])
+def test_many_columns_of_noise_give_about_a_constant(rows, columns, labels, random):
+    X, y = random.normal(size=(rows + 3000, columns)), random.normal(size=rows + 3000)
+    y, constant = (y > 0, DummyClassifier()) if labels else (y, DummyRegressor())
+    seen, new = (X[:rows], y[:rows]), (X[rows:], y[rows:])
+    assert loss_of(fastfc.train(*seen), *new) < 1.03 * loss_of(constant.fit(*seen), *new)
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": (32, 16)}], ids=["default", "network"])
+def test_a_weak_signal_in_many_columns_is_not_drowned(options, random):
+    X = random.normal(size=(3000 + NEW, 200))
+    y = X[:, :3].sum(axis=1) + random.normal(0, 2, len(X)) > 0
+    seen, new = (X[:3000], y[:3000]), (X[3000:], y[3000:])
+    linear = LogisticRegression().fit(*seen)
+    assert loss_of(fastfc.train(*seen, **options), *new) < loss_of(linear, *new)
+
+
+def test_many_levels_of_noise_give_about_a_constant(random):
+    X, y = random.integers(100, size=(5000, 30)), random.random(5000) < 0.5
+    seen, new = (X[:2000], y[:2000]), (X[2000:], y[2000:])
+    model = fastfc.train(*seen, categorical=range(30))
+    assert loss_of(model, *new) < 1.02 * loss_of(DummyClassifier().fit(*seen), *new)
+
+
 def test_probabilities_are_honest(random):
     model, (X, y) = fastfc.train(*noisy_labels(random, 5000)), noisy_labels(random, 2 * NEW)
     given = model.predict_proba(X)[:, 1]
