@@ -3,7 +3,6 @@
 import os
 from datetime import date
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any
 
 CORES = os.sched_getaffinity(0)
@@ -35,11 +34,6 @@ def hold(isa: str) -> None:
 def use_cores(count: int) -> None:
     """Confine this thread, and those that it starts, to some of the cores it was given."""
     os.sched_setaffinity(0, sorted(CORES)[:count])
-
-
-def has_avx512() -> bool:
-    """Say whether holding to AVX2 would change anything."""
-    return "avx512f" in Path("/proc/cpuinfo").read_text()
 
 
 def describe(info: dict[str, Any]) -> str:

@@ -16,14 +16,13 @@ from benchmarks.tables import Result, by_table, markdown
 
 FOLDER = Path(__file__).parent
 CHART = DOCS / "images" / "speed.svg"
-AVX2_SUITES = ("per_sample", "batches")
 
 
-def publish(suite: str, isa: str) -> dict[str, list[Result]]:
+def publish(suite: str) -> dict[str, list[Result]]:
     """Run a suite in a process of its own and, if it passes, write its tables to the docs."""
     with TemporaryDirectory() as folder:
         output = Path(folder, "run.json")
-        options = ["-q", f"--isa={isa}", f"--benchmark-json={output}"]
+        options = ["-q", f"--benchmark-json={output}"]
         options += ["-W", "ignore:Not saving anything"]  # said of a suite that only checks
         command = [sys.executable, "-m", "pytest", FOLDER / f"test_{suite}.py", *options]
         subprocess.run(command, check=True)
@@ -33,7 +32,7 @@ def publish(suite: str, isa: str) -> dict[str, list[Result]]:
     tables = by_table([Result.from_dict(entry["extra_info"]) for entry in run["benchmarks"]])
     fill("machine", machine.describe(run["machine_info"]))
     for name, results in tables.items():
-        fill(name if isa == "native" else f"{name} {isa}", markdown(results))
+        fill(name, markdown(results))
     return tables
 
 
@@ -44,9 +43,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", default=everything, help=", ".join(everything))
     tables = {}
     for suite in dict.fromkeys(["same_work", *parser.parse_args().suites]):
-        tables |= publish(suite, "native")
-        if suite in AVX2_SUITES and machine.has_avx512():
-            publish(suite, "avx2")
+        tables |= publish(suite)
     if tables.keys() >= chart.PANELS.keys():
         chart.draw(tables, CHART)
 
