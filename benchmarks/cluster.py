@@ -30,7 +30,7 @@ from benchmarks.fashion_mnist import DEBIAN_FOLDER, read
 from benchmarks.pages import publishing
 from fastfc.dask.shards import Layout
 
-LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 60}
+LONG_JOB = {"hidden": (512, 256), "ensemble": 1, "epochs": 20}
 
 
 @contextmanager

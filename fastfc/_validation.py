@@ -29,14 +29,14 @@ def choice(name: str, value: str, allowed: Collection[str]) -> str:
 
 def flag(name: str, value: Any) -> bool:
     """Return `value`, which must be True or False."""
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def integer(name: str, value: Any, low: int = 1, high: float = 2**62) -> int:
     """Return `value`, which must be an integer from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not low <= value <= high:
         bound = f"at least {low}" if value < low else f"at most {high:,}"
@@ -46,7 +46,7 @@ def integer(name: str, value: Any, low: int = 1, high: float = 2**62) -> int:
 
 def number(name: str, value: Any, *, positive: bool = False, below: float = math.inf) -> float:
     """Return `value`, which must be a real number in [0, below), and not 0 if `positive`."""
-    if isinstance(value, bool) or not isinstance(value, float | int | Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not 0 <= float(value) < below or (positive and value == 0):
         low = "above 0" if positive else "at least 0"

@@ -95,7 +95,7 @@ def _unfinished(path: Path) -> Model | None:
 
 
 def _resumed(resume: Model | Path) -> Model:
-    model = load(resume) if isinstance(resume, str | bytes | os.PathLike) else copy.deepcopy(resume)
+    model = load(resume) if isinstance(resume, (str, bytes, os.PathLike)) else copy.deepcopy(resume)
     if not isinstance(model, Model):
         raise TypeError(f"resume must be a Model or the file of one, not {type(model).__name__}")
     if model.state.progress is None and not model.state.digests:

@@ -46,6 +46,6 @@ def to_c(model: Model | BaseNetwork, path: Path, name: str = "model") -> None:
 
 
 def _exported(model: Any) -> Predictor | BaseNetwork:
-    if not isinstance(model, Model | BaseNetwork):
+    if not isinstance(model, (Model, BaseNetwork)):
         raise TypeError(f"only a Model or a Network can be exported, not a {type(model).__name__}")
     return model.predictor if isinstance(model, Model) else model

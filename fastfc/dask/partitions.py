@@ -26,7 +26,7 @@ def partitions(
         if name not in ("X", "y") and data is None:
             columns.append([None] * len(columns[0]))
             continue
-        if isinstance(X, dask.array.Array) and isinstance(data, dask.array.Array | np.ndarray):
+        if isinstance(X, dask.array.Array) and isinstance(data, (dask.array.Array, np.ndarray)):
             data = whole_rows(dask.array.asarray(data))
             rows, expected = data.shape[0], X.shape[0]  # NaN while unknown
             if abs(rows - expected) > 0:

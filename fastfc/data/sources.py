@@ -10,14 +10,14 @@ def is_source(X: Any) -> bool:
     """Tell a source of chunks from a table."""
     if type(X) is dict or (type(X) is list and X and type(X[0]) is dict):  # quickly, for a record
         return False
-    if isinstance(X, list | tuple):
+    if isinstance(X, (list, tuple)):
         first = X[0] if X else None
         if isinstance(first, tuple) and first:  # a row of values, or a chunk that starts with rows
-            return hasattr(first[0], "__len__") and not isinstance(first[0], str | bytes)
+            return hasattr(first[0], "__len__") and not isinstance(first[0], (str, bytes))
         return is_frame(first) or getattr(first, "ndim", 0) == 2
     if hasattr(X, "__array__") or is_frame(X) or hasattr(X, "shape"):
         return False
-    return callable(X) or (isinstance(X, Iterable) and not isinstance(X, str | Mapping | range))
+    return callable(X) or (isinstance(X, Iterable) and not isinstance(X, (str, Mapping, range)))
 
 
 def require_source(X: Any, sample_weight: Any, caller: str) -> None:
@@ -37,7 +37,7 @@ def inputs_of(source: Any) -> Iterator[tuple[str, Any]]:
 def chunks_of(source: Any) -> Iterator[tuple[Any, ...]]:
     """Yield each chunk as `(prefix for messages, X, y)`, and any sample weights and groups."""
     for number, item in enumerate(_start(source)):
-        if not isinstance(item, tuple | list) or len(item) not in (2, 3, 4):
+        if not isinstance(item, (tuple, list)) or len(item) not in (2, 3, 4):
             raise TypeError(
                 f"without y, X must yield (X, y), (X, y, sample_weight) or "
                 f"(X, y, sample_weight, groups), but chunk {number} is a {type(item).__name__}"

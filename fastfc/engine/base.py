@@ -6,7 +6,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -82,7 +81,7 @@ class BaseNetwork(ABC):
             self._state = NetworkState(
                 self._pack(weights, [np.zeros(shape[1]) for shape in shapes])
             )
-        elif isinstance(parameters, tuple | list) and len(parameters) == 2:
+        elif isinstance(parameters, (tuple, list)) and len(parameters) == 2:
             self._state = NetworkState(self._checked_pack(*parameters))
         else:
             raise TypeError("parameters must be a pair (weights, biases)")
@@ -141,7 +140,7 @@ class BaseNetwork(ABC):
         parameters = self._checked_pack(weights, biases)
         self._claim()
         try:
-            self._state = replace(self._state, parameters=parameters)
+            self._state = self._state._replace(parameters=parameters)
         finally:
             self._training.release()
 
@@ -198,17 +197,17 @@ class BaseNetwork(ABC):
         rows = np.arange(len(Y)) if weights is None else np.flatnonzero(weights)
         per_epoch = -(-len(rows) // settings.batch_size)
         steps = epochs * per_epoch if steps is None else checks.integer("steps", steps)
-        every = per_epoch if monitor_every is None else monitor_every
-        recorder = Monitor(
-            partial(self.evaluate, threads=threads),
-            self._monitored((X, Y, weights), monitor),
-            checks.integer("monitor_every", every),
+        every = (
+            per_epoch if monitor_every is None else checks.integer("monitor_every", monitor_every)
         )
+        recorder = None
+        if sets := self._monitored((X, Y, weights), monitor):
+            recorder = Monitor(partial(self.evaluate, threads=threads), sets, every)
         if checks.number("label_smoothing", label_smoothing, below=1):
             mean = np.average(Y, axis=0, weights=np.ones(len(Y)) if weights is None else weights)
             Y = ((1 - label_smoothing) * Y + label_smoothing * mean).astype(self.dtype)
-        with self._session((X, Y, weights), settings, threads) as session:
-            self.history = recorder.history
+        with self._session((X, Y, weights), settings, threads, draws=shuffle) as session:
+            self.history = recorder.history if recorder else {}
             run_epochs(session, rows, steps, self.random if shuffle else None, recorder)
         return self
 
@@ -386,7 +385,7 @@ class BaseNetwork(ABC):
             return {}
         if monitor is True:
             return {"train": train}
-        if not isinstance(monitor, tuple | list) or len(monitor) != 2:
+        if not isinstance(monitor, (tuple, list)) or len(monitor) != 2:
             raise TypeError(f"monitor must be a pair (X, Y) or True, not {type(monitor).__name__}")
         test = self._examples(monitor[0], monitor[1], None, "monitor's ")
         check_finite("monitor's X", test[0], self.dtype)
@@ -398,12 +397,13 @@ class BaseNetwork(ABC):
 
     @contextmanager
     def _session(
-        self, examples: Examples, options: Options, threads: int | str
+        self, examples: Examples, options: Options, threads: int | str, draws: bool = True
     ) -> Iterator[Session]:
+        """An error undoes the session, and any `draws` from the network's generator."""
         check_threads(threads)
         self._claim()
         try:
-            before = self._state, self.random.bit_generator.state, self.history
+            before, drawn = (self._state, self.history), draws and self.random.bit_generator.state
             session = self._open(examples, options, threads)
             try:
                 try:
@@ -413,7 +413,9 @@ class BaseNetwork(ABC):
                     raise
                 self._state = session.checked(session.finish())
             except Exception:
-                self._state, self.random.bit_generator.state, self.history = before
+                self._state, self.history = before
+                if drawn:
+                    self.random.bit_generator.state = drawn
                 raise
         finally:
             self._training.release()

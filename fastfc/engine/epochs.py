@@ -20,6 +20,15 @@ class Monitor:
         self.evaluate, self.sets, self.every = evaluate, sets, every
         self.history: dict[str, list[float]] = {}
 
+    def follow(self, session: Session, done: int, end: int, last: int) -> None:
+        """Take the session from step `done` to `end`, pausing for each record that is due."""
+        while done < end:
+            due = min(done + self.every - done % self.every, last)
+            session.advance(min(due, end) - done)
+            done = min(due, end)
+            if done == due:
+                self.record(session, done)
+
     def record(self, session: Session, step: int) -> None:
         """Add a record of the session's present state."""
         session.publish()
@@ -36,12 +45,16 @@ class Monitor:
 
 
 def run_epochs(
-    session: Session, rows: Array, steps: int, random: np.random.Generator | None, monitor: Monitor
+    session: Session,
+    rows: Array,
+    steps: int,
+    random: np.random.Generator | None,
+    monitor: Monitor | None,
 ) -> None:
     """Take `steps` steps through `rows`, epoch after epoch, shuffled if `random` is given."""
     batch_size = session.options.batch_size
     per_epoch = -(-len(rows) // batch_size)
-    if monitor.sets:
+    if monitor:
         monitor.record(session, 0)
     done = 0
     while done < steps:
@@ -52,10 +65,8 @@ def run_epochs(
         end = min(done + epochs * per_epoch, steps)
         order = order[:, : (end - done) * batch_size]
         session.load(order, (done / steps, end / steps), copy=False)
-        while done < end:
-            next_record = done + monitor.every - done % monitor.every
-            pause = min(next_record, steps) if monitor.sets else end
-            session.advance(min(pause, end) - done)
-            done = min(pause, end)
-            if monitor.sets and done == pause:
-                monitor.record(session, done)
+        if monitor:
+            monitor.follow(session, done, end, steps)
+        else:
+            session.advance()
+        done = end

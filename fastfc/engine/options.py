@@ -36,7 +36,7 @@ MAX_PARAMETERS = 1_000_000_000
 def check_quantile(quantile: Any) -> float | tuple[float, ...]:
     """Return one level, or a tuple of them."""
     levels = quantile.tolist() if isinstance(quantile, np.ndarray) else quantile
-    if isinstance(levels, tuple | list):
+    if isinstance(levels, (tuple, list)):
         return tuple(checks.number("quantile", level, positive=True, below=1) for level in levels)
     return checks.number("quantile", levels, positive=True, below=1)
 
@@ -55,7 +55,7 @@ def parameter_count(sizes: Sequence[int]) -> int:
 
 def layer_sizes(sizes: object) -> tuple[int, ...]:
     """Return `sizes` as a tuple of positive integers, within the limits above."""
-    if isinstance(sizes, str | bytes) or not hasattr(sizes, "__iter__"):
+    if isinstance(sizes, (str, bytes)) or not hasattr(sizes, "__iter__"):
         raise TypeError(f"sizes must be a sequence (inputs, *hidden, outputs), not {sizes!r}")
     widths: list[int] = []
     parameters = 0
@@ -96,7 +96,7 @@ class Options:
         checks.flag("nesterov", self.nesterov)
         if self.nesterov and self.optimizer != "momentum":
             raise ValueError(f"nesterov needs optimizer='momentum', not {self.optimizer!r}")
-        if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
+        if not isinstance(self.betas, (tuple, list)) or len(self.betas) != 2:
             raise TypeError(f"betas must be a pair of numbers, not {self.betas!r}")
         for beta in self.betas:
             checks.number("betas", beta, below=1)

@@ -3,8 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +17,7 @@ from .options import OPTIMIZERS, Options
 Examples = tuple[Matrix, Array, Array | None]  # checked rows, targets and sample weights
 
 
-@dataclass(frozen=True, slots=True)
-class NetworkState:
+class NetworkState(NamedTuple):
     """What training changes. Its arrays are never written, so any thread may read them."""
 
     parameters: Array  # flat, in the engine's own layout

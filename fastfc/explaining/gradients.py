@@ -22,7 +22,7 @@ def input_gradients(predictor: Predictor, prepared: Matrix) -> Array:
     for part in gradient_slices(predictor, prepared):
         gradients[at : at + len(part)] = part
         at += len(part)
-    gradients[:, [isinstance(own, Category | Vector | Words) for own in columns]] = np.nan
+    gradients[:, [isinstance(own, (Category, Vector, Words)) for own in columns]] = np.nan
     return gradients
 
 

@@ -164,6 +164,6 @@ def _constant_names(owners: list[Any]) -> dict[int, str]:
                 names[id(value)] = field.name
             elif field.name != "columns":
                 names |= _constant_names(
-                    list(value) if isinstance(value, list | tuple) else [value]
+                    list(value) if isinstance(value, (list, tuple)) else [value]
                 )
     return names

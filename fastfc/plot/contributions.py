@@ -238,7 +238,7 @@ def _as_table(row: Any) -> Any:
         return row.to_frame().T.infer_objects()
     if getattr(row, "ndim", 2) == 1:
         return row.reshape(1, -1)
-    flat = isinstance(row, list | tuple) and any(map(np.isscalar, row))
+    flat = isinstance(row, (list, tuple)) and any(map(np.isscalar, row))
     return [list(row)] if flat else row
 
 

@@ -23,7 +23,7 @@ _LONG_LABEL = re.compile(r"^(.{16}).{2,}(.{16})$", re.DOTALL)  # it would crowd 
 
 def checked(model: Any) -> Model | BaseNetwork:
     """Return a model or a network, and refuse anything else."""
-    if not isinstance(model, Model | BaseNetwork):
+    if not isinstance(model, (Model, BaseNetwork)):
         raise TypeError(f"model must be a fastfc Model or Network, not {type(model).__name__}")
     return model
 

@@ -84,7 +84,7 @@ class Hyperparameters:
             checks.choice("unless it is an integer, batch_size", self.batch_size, ("auto",))
         else:
             checks.integer("batch_size", self.batch_size, high=math.inf)
-        if not isinstance(self.verbose, bool | np.bool_):
+        if not isinstance(self.verbose, (bool, np.bool_)):
             checks.integer("verbose", self.verbose, low=0)
 
     def _hidden_sizes(self) -> list[int]:

@@ -37,7 +37,7 @@ def named_columns(X: Any, argument: str) -> tuple[list[Any], list[Any]] | None:
         return (list(X.dtype.names), [X[name] for name in X.dtype.names]) if X.dtype.names else None
     if isinstance(X, Mapping):
         return list(X), list(X.values())
-    if isinstance(X, list | tuple) and X and all(hasattr(row, "get") for row in X):
+    if isinstance(X, (list, tuple)) and X and all(hasattr(row, "get") for row in X):
         keys = list(dict.fromkeys(key for row in X for key in row.keys()))  # noqa: SIM118 (a Series)
         return keys, [Objects([row.get(key) for row in X]) for key in keys]
     return frame_columns(X, argument) if is_frame(X) else None
@@ -90,8 +90,8 @@ def as_array(data: Any, name: str) -> Array:
         return cells.to_array()
     if isinstance(data, np.ma.MaskedArray) and data.mask.any():
         return np.where(data.mask, np.nan if data.dtype.kind in "iuf" else None, data.data)  # type: ignore[arg-type]
-    first: Any = data[0] if isinstance(data, list | tuple) and data else None
-    nested = isinstance(first, list | tuple)
+    first: Any = data[0] if isinstance(data, (list, tuple)) and data else None
+    nested = isinstance(first, (list, tuple))
     text = any(isinstance(value, str) for value in (first if nested else [first]))
     try:
         array = np.asarray(data, object if text else None)  # NumPy pads text to the longest
@@ -168,7 +168,7 @@ def _polars_cells(label: str, series: Any) -> Cells:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype == polars.String:
         return _text_cells(label, series)
-    if isinstance(dtype, polars.Categorical | polars.Enum):
+    if isinstance(dtype, (polars.Categorical, polars.Enum)):
         return _text_cells(label, series.cast(polars.String)).as_categories()
     if isinstance(dtype, polars.Datetime):
         return Cells(label, series.to_numpy(), zone=dtype.time_zone or "")

@@ -212,7 +212,7 @@ class Reader:
 
     @cached_property
     def _few_rows(self) -> FewRows | None:
-        if self.sparse or any(isinstance(column, Vector | Words) for column in self.columns):
+        if self.sparse or any(isinstance(column, (Vector, Words)) for column in self.columns):
             return None
         width = len(self.number_columns) + len(self.levels)
         return FewRows(self.names, self.columns, self._places, width)

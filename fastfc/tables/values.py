@@ -38,16 +38,16 @@ def has_digits(shape: Shape) -> bool:
 
 def is_single(value: Any) -> bool:
     """Tell one value from a column or a vector of them."""
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    return isinstance(value, (str, bytes)) or not hasattr(value, "__len__")
 
 
 def form_of(value: Any) -> Form:
     """Tell what a value that is no text is."""
-    if isinstance(value, datetime.timedelta | datetime.time | np.timedelta64):
+    if isinstance(value, (datetime.timedelta, datetime.time, np.timedelta64)):
         return Form.DURATION
-    if isinstance(value, numbers.Number | np.bool_):
+    if isinstance(value, (numbers.Number, np.bool_)):
         return Form.OTHER if isinstance(value, complex) else Form.NUMBER
-    if isinstance(value, datetime.date | np.datetime64) or type(value).__name__ == "Period":
+    if isinstance(value, (datetime.date, np.datetime64)) or type(value).__name__ == "Period":
         return Form.DATE
     return Form.OTHER
 

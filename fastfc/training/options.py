@@ -242,13 +242,13 @@ class Controls:
         watched: dict[str, Any] = {}
         if self.monitor is not None and not isinstance(self.monitor, bool):
             watched["monitor"] = self.monitor
-        if isinstance(self.validation, tuple | list) or is_source(self.validation):
+        if isinstance(self.validation, (tuple, list)) or is_source(self.validation):
             watched["validation"] = self.validation
         return watched
 
 
 def _check_rows(name: str, rows: Any) -> None:
-    listed = isinstance(rows, tuple | list) and len(rows) > 0
+    listed = isinstance(rows, (tuple, list)) and len(rows) > 0
     chunks = is_source(rows[0] if listed else rows)
     if chunks or not listed or len(rows) not in (2, 3):
         found = "a source of chunks" if chunks else type(rows).__name__

@@ -88,7 +88,7 @@ class Category(Column):
     def read_value(self, value: Any) -> int | None:
         """Return the code of one plain Python value."""
         # Verbatim text depends on the type, and libraries give one value another than an array's.
-        plain = value is None or isinstance(value, str | int | float)
+        plain = value is None or isinstance(value, (str, int, float))
         return self._code(value) if plain or (is_single(value) and not self.verbatim) else None
 
     def with_levels_of(self, cells: Cells) -> Category:

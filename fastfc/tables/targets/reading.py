@@ -67,7 +67,7 @@ def _read_objects(array: Array, task: str, name: str) -> Array:
     cells, values = array_cells(name, array).coded()
     checks.every_row(name, cells.array >= 0, _PRESENT)
     objects = [] if len(values.texts) else values.objects
-    if objects and all(isinstance(own, int | float | np.integer | np.floating) for own in objects):
+    if objects and all(isinstance(own, (int, float, np.integer, np.floating)) for own in objects):
         return np.array(array.tolist()) if array.dtype == object else array
     decimal = objects and all(type(own).__name__ == "Decimal" for own in objects)
     if task == "classification" or (task == "auto" and not decimal) or not len(array):

@@ -33,7 +33,7 @@ def spell(value: Any) -> str:
 
 def spell_plainly(value: Any) -> str:
     """Return what `str` does, but 3 for 3.0: one gap turns a column of integers into floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
         return str(int(value))
     return str(value)
 
