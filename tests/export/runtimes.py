@@ -12,7 +12,6 @@ import subprocess
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 COMPILER = shlex.split(os.environ.get("FASTFC_EXPORT_CC", "cc -std=c99"))
@@ -59,6 +58,8 @@ static int serve(void (*predict)(const double *, const char *const *, double *),
 
 
 def open_session(serialized):
+    import onnxruntime  # here, so that the C is tested where this has no build
+
     onnx.checker.check_model(serialized, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
