@@ -136,6 +136,8 @@ def test_refusals(tmp_path, monkeypatch):
 
 
 def test_the_file_is_served_without_fastfc(tmp_path):
+    import onnxruntime  # noqa: F401 (where it has no build, this is what skips the test)
+
     X = np.random.default_rng(0).normal(size=(100, 2))
     model = fastfc.train(X, TARGETS["four"](X[:, 0]), hidden=4)
     model.to_onnx(tmp_path / "m.onnx")
