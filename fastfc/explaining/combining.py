@@ -29,7 +29,7 @@ def combine_changes(
     """
     if is_linear_combination(combiner):
         return changes if combiner.softmax else np.concatenate([0.0 - changes, changes], axis=2)
-    after = outputs.reshape(len(outputs), combiner.copies, -1).mean(axis=1, dtype=np.float64)
+    after: Array = outputs.reshape(len(outputs), combiner.copies, -1).mean(axis=1, dtype=np.float64)
     before = after if before is None else before
     if combiner.multiclass != "joint":
         own = slice(combiner.outputs - 1, None, combiner.outputs)

@@ -54,7 +54,7 @@ def _gradients(predictor: Predictor, prepared: Matrix, layers: list[Array]) -> A
         (len(inputs), len(reader.columns)),
     )
     each = [network.predict(encoded) for network in predictor.networks]
-    gradients = np.zeros((len(table), len(reader.columns), combiner.heads, combiner.outputs))
+    gradients: Array = np.zeros((len(table), len(reader.columns), combiner.heads, combiner.outputs))
     for at, (network, outputs) in enumerate(zip(predictor.networks, each, strict=True)):
         for k in range(combiner.outputs):
             deltas = network.backpropagate(encoded, predictor.loss.link.gradient(outputs, k))

@@ -63,7 +63,7 @@ def confusion_matrix(model: Model | BaseNetwork, X: Any, y: Any, *, ax: Axes | N
     whole = MaxNLocator(steps=[1, 2, 5, 10], integer=True)
     ax.figure.colorbar(image, ax=ax, label="rows", ticks=whole)
     if size <= 20:
-        for row, column in np.argwhere(counts):
+        for row, column in np.argwhere(counts).tolist():
             count = counts[row, column]
             colour = "white" if count > 0.6 * counts.max() else "black"
             points = min(10, 340 / size / len(str(counts.max())))

@@ -131,7 +131,7 @@ def _waterfall(ax: Axes, baseline: float, steps: Array) -> None:
     places, rows = decimals(np.abs(steps).max() or baseline) - 1, np.arange(1, len(steps) + 1)
     ax.vlines(ends, np.append(0, rows), np.append(rows, rows[-1] + 1), _REST, lw=0.8, zorder=1)
     ax.barh(rows, steps, 0.7, ends[:-1], color=np.where(steps < 0, _DOWN, _UP), zorder=2)
-    ax.plot(ends[[0, -1]], [0, rows[-1] + 1], "o", color="black", ms=6)
+    ax.plot(ends[[0, -1]], [0, len(steps) + 1], "o", color="black", ms=6)
     notes = [
         (0, ends[0], written(ends[0], places)),
         (rows[-1] + 1, ends[-1], written(ends[-1], places)),

@@ -36,7 +36,7 @@ def _predict(X: Any, predictor: Predictor, method: str) -> Array:
     if X.shape[0]:
         return getattr(predictor, method)(X, threads=1)
     # An empty partition need not have the right columns.
-    finish = predictor.decoder.decode if method == "predict" else np.asarray
+    finish: Any = predictor.decoder.decode if method == "predict" else np.asarray
     return predictor.run(np.empty((0, 0)), finish, threads=1)
 
 
