@@ -44,6 +44,6 @@ def scan_numbers(matrix: Matrix, label: Callable[[int], str]) -> bool:
         if np.count_nonzero(np.isfinite(some)) < some.size:
             complete = False
             if np.count_nonzero(infinite := np.isinf(some)):
-                row, column = np.argwhere(infinite)[0].tolist()
-                raise ValueError(f"{label(column)} is infinite in row {start + row}")
+                row, column = np.argwhere(infinite)[0]
+                raise ValueError(f"{label(int(column))} is infinite in row {start + row}")
     return complete
